@@ -1,0 +1,121 @@
+package goredis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+
+	driver "github.com/redis/go-redis/v9"
+
+	"github.com/simba-go/simba/backend/redis"
+)
+
+// adapt goes by methods, not types, so that a client may be wrapped.
+func adapt(client driver.UniversalClient) redis.Scripting {
+	if v := reflect.ValueOf(client); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil
+	}
+	if cluster, ok := client.(clusterClient); ok {
+		return clusterAdapter{adapter{client}, cluster}
+	}
+	return adapter{client}
+}
+
+type adapter struct{ client driver.UniversalClient }
+
+func (a adapter) Describe() redis.Description {
+	switch client := a.client.(type) {
+	case interface{ Options() *driver.Options }:
+		return redis.Description{ReadTimeout: client.Options().ReadTimeout}
+	case interface{ Options() *driver.RingOptions }:
+		return redis.Description{Unfit: errors.New("a Ring cannot keep leases: it moves keys when a shard is down, so two nodes could hold one name")}
+	}
+	return redis.Description{NoWait: fmt.Errorf("a %T may not send WAIT on the connection that wrote", a.client)}
+}
+
+func (a adapter) Run(ctx context.Context, batch redis.Batch) []redis.Reply {
+	if len(batch.Calls) > 1 || batch.WaitReplicas > 0 {
+		return pipeline(ctx, a.client, batch, false)
+	}
+	cmd := command(ctx, batch.Calls[0])
+	err := a.client.Process(ctx, cmd)
+	return []redis.Reply{{Values: cmd.Val(), Err: err}}
+}
+
+// pipeline runs a batch. Asking lets each call into a slot that the server is importing.
+func pipeline(ctx context.Context, client driver.UniversalClient, batch redis.Batch, asking bool) []redis.Reply {
+	pipe := client.Pipeline()
+	cmds := make([]*driver.StringSliceCmd, len(batch.Calls))
+	for i, call := range batch.Calls {
+		if asking {
+			pipe.Do(ctx, "ASKING")
+		}
+		cmds[i] = command(ctx, call)
+		_ = pipe.Process(ctx, cmds[i])
+	}
+	var wait *driver.IntCmd
+	if batch.WaitReplicas > 0 {
+		wait = driver.NewIntCmd(ctx, "WAIT", batch.WaitReplicas, batch.WaitTimeout.Milliseconds())
+		_ = pipe.Process(ctx, wait)
+	}
+	_, err := pipe.Exec(ctx)
+
+	replies := make([]redis.Reply, len(cmds))
+	for i, cmd := range cmds {
+		replies[i].Values, replies[i].Err = cmd.Result()
+		// A hook can fail a pipeline and leave its commands untouched.
+		if replies[i].Values == nil && replies[i].Err == nil {
+			replies[i].Err = err
+		}
+		if wait != nil {
+			replies[i].Replicas, replies[i].WaitErr = int(wait.Val()), wait.Err()
+		}
+	}
+	return replies
+}
+
+func command(ctx context.Context, call redis.Call) *driver.StringSliceCmd {
+	args := make([]any, 0, 3+len(call.Keys)+len(call.Args))
+	args = append(args, call.Command, call.Script, len(call.Keys))
+	for _, key := range call.Keys {
+		args = append(args, key)
+	}
+	for _, arg := range call.Args {
+		args = append(args, arg)
+	}
+	cmd := driver.NewStringSliceCmd(ctx, args...)
+	if len(call.Keys) > 0 {
+		cmd.SetFirstKeyPos(3)
+	}
+	return cmd
+}
+
+func (a adapter) Primaries(context.Context) ([]redis.Scripting, error) {
+	return []redis.Scripting{a}, nil
+}
+
+func (a adapter) Subscribe(ctx context.Context) (redis.Subscription, error) {
+	return subscription{a.client.Subscribe(ctx)}, nil
+}
+
+type subscription struct{ *driver.PubSub }
+
+func (s subscription) Subscribe(ctx context.Context, channels []string) error {
+	return s.PubSub.Subscribe(ctx, channels...)
+}
+
+func (s subscription) Unsubscribe(ctx context.Context, channels []string) error {
+	return s.PubSub.Unsubscribe(ctx, channels...)
+}
+
+func (s subscription) Receive(ctx context.Context) (redis.Message, error) {
+	received, err := s.PubSub.Receive(ctx)
+	switch received := received.(type) {
+	case *driver.Message:
+		return redis.Message{Kind: "message", Channel: received.Channel}, nil
+	case *driver.Subscription:
+		return redis.Message{Kind: received.Kind, Channel: received.Channel}, nil
+	}
+	return redis.Message{}, err
+}

@@ -1,0 +1,117 @@
+package goredis
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	driver "github.com/redis/go-redis/v9"
+
+	"github.com/simba-go/simba/backend/redis"
+)
+
+type clusterClient interface {
+	Options() *driver.ClusterOptions
+	ReloadState(ctx context.Context)
+	MasterForKey(ctx context.Context, key string) (*driver.Client, error)
+	ForEachMaster(ctx context.Context, fn func(context.Context, *driver.Client) error) error
+}
+
+type clusterAdapter struct {
+	adapter
+	cluster clusterClient
+}
+
+func (a clusterAdapter) Describe() redis.Description {
+	return redis.Description{Cluster: true, ReadTimeout: a.cluster.Options().ReadTimeout}
+}
+
+func (a clusterAdapter) Primaries(ctx context.Context) ([]redis.Scripting, error) {
+	nodes, err := a.nodes(ctx)
+	var primaries []redis.Scripting
+	for _, node := range nodes {
+		primaries = append(primaries, adapter{node})
+	}
+	return primaries, err
+}
+
+// nodes reloads the map of slots, and returns the primaries by address.
+func (a clusterAdapter) nodes(ctx context.Context) (map[string]*driver.Client, error) {
+	var mu sync.Mutex
+	nodes := map[string]*driver.Client{}
+	err := a.cluster.ForEachMaster(ctx, func(_ context.Context, node *driver.Client) error {
+		mu.Lock()
+		defer mu.Unlock()
+		nodes[node.Options().Addr] = node
+		return nil
+	})
+	return nodes, err
+}
+
+// route is where a call goes.
+type route struct {
+	node   *driver.Client
+	asking bool
+}
+
+// Run does its own routing when it must wait, as the cluster client would send
+// WAIT to a server of its choice.
+func (a clusterAdapter) Run(ctx context.Context, batch redis.Batch) []redis.Reply {
+	if batch.WaitReplicas == 0 {
+		return a.adapter.Run(ctx, batch)
+	}
+	replies := make([]redis.Reply, len(batch.Calls))
+	routes := map[route][]int{}
+	for i, call := range batch.Calls {
+		if node, err := a.cluster.MasterForKey(ctx, call.Keys[0]); err != nil {
+			replies[i].Err = err
+		} else {
+			routes[route{node: node}] = append(routes[route{node: node}], i)
+		}
+	}
+	runRoutes(ctx, batch, routes, replies)
+	runRoutes(ctx, batch, a.redirections(ctx, replies), replies)
+	return replies
+}
+
+// redirections finds new routes for the calls that were sent elsewhere. The
+// backend sends again any that is turned away twice.
+func (a clusterAdapter) redirections(ctx context.Context, replies []redis.Reply) map[route][]int {
+	nodes := sync.OnceValues(func() (map[string]*driver.Client, error) { return a.nodes(ctx) })
+	routes := map[route][]int{}
+	for i, reply := range replies {
+		if reply.Err == nil {
+			continue
+		}
+		words := strings.Fields(reply.Err.Error())
+		if len(words) != 3 || words[0] != "MOVED" && words[0] != "ASK" {
+			if !driver.HasErrorPrefix(reply.Err, "NOSCRIPT") {
+				a.cluster.ReloadState(ctx) // The server may have been replaced.
+			}
+			continue
+		}
+		if byAddress, _ := nodes(); byAddress[words[2]] != nil {
+			to := route{byAddress[words[2]], words[0] == "ASK"}
+			routes[to] = append(routes[to], i)
+		}
+	}
+	return routes
+}
+
+// runRoutes runs the calls at the given places of a batch, all routes at once.
+func runRoutes(ctx context.Context, batch redis.Batch, routes map[route][]int, replies []redis.Reply) {
+	var running sync.WaitGroup
+	for to, places := range routes {
+		part := batch
+		part.Calls = make([]redis.Call, len(places))
+		for i, place := range places {
+			part.Calls[i] = batch.Calls[place]
+		}
+		running.Go(func() {
+			for i, reply := range pipeline(ctx, to.node, part, to.asking) {
+				replies[places[i]] = reply
+			}
+		})
+	}
+	running.Wait()
+}

@@ -1,0 +1,30 @@
+-- Tokens stay strings, since Lua's numbers are exact only to 2^53.
+local function below(a, b)
+  return #a < #b or (#a == #b and a < b)
+end
+
+local function natural(text)
+  return text == '0' or (text:find('^[1-9]%d*$') and not below('9223372036854775807', text))
+end
+
+-- Returns the lease's holder (false if it is free), token and expiry; or nil and what is wrong with the record.
+local function read(key)
+  local fields = redis.pcall('HMGET', key, 'session', 'token', 'expires')
+  if fields.err then return nil, fields.err end
+  local holder, token, expires = fields[1], fields[2], fields[3]
+  if not token then
+    if redis.call('EXISTS', key) == 1 then return nil, 'it has no token' end
+    return false, '0'
+  end
+  if not natural(token) then return nil, 'its token is not a whole number from 0 to 2^63-1' end
+  if not holder or holder == '' then return false, token end
+  if not expires or not expires:find('^%d+$') then return nil, 'its expiry is not a whole number' end
+  expires = tonumber(expires)
+  if expires <= now then return false, token end
+  if token == '0' then return nil, 'it is held with the token 0' end
+  return holder, token, expires
+end
+
+local function held(holder, token, expires)
+  return '@' .. token .. ' ' .. remaining(expires) .. ' ' .. holder
+end

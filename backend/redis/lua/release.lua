@@ -1,0 +1,16 @@
+-- ARGV[2 + i] is the token for KEYS[i], or * for any. Answers = for a lease that the session keeps.
+local gone = {}
+for i = 1, count do
+  local key, token = KEYS[i], ARGV[2 + i]
+  local fields = redis.pcall('HMGET', key, 'session', 'token')
+  if fields[1] ~= id then
+    answers[i] = ''
+  elseif fields[2] == token or token == '*' then
+    answers[i] = free(key)
+  else
+    answers[i] = '='
+  end
+  if answers[i] ~= '=' then gone[#gone + 1] = key end
+end
+if index and #gone > 0 then redis.call('ZREM', index, unpack(gone)) end
+return answers
