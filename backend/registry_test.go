@@ -31,13 +31,13 @@ func init() {
 
 func TestOpenLowersOnlyTheScheme(t *testing.T) {
 	for url, want := range map[string]string{
-		"fake":              "fake",
-		"fake?Dir=X":        "fake?Dir=X",
-		" FAKE://Host/Db\n": "fake://Host/Db",
-		"Fake+TLS://Host":   "fake+tls://Host",
-		"JDBC:Fake://Host":  "jdbc:fake://Host",
+		"fake":             "fake",
+		"fake?Dir=X":       "fake?Dir=X",
+		"FAKE://Host/Db":   "fake://Host/Db",
+		"Fake+TLS://Host":  "fake+tls://Host",
+		"JDBC:Fake://Host": "jdbc:fake://Host",
 	} {
-		if store, err := backend.Open(url); store != (openedFrom{url: want}) {
+		if store, err := backend.Open(" " + url + "\n"); store != (openedFrom{url: want}) {
 			t.Errorf("Open(%q) = %v, %v; want it opened from %q", url, store, err, want)
 		}
 	}
