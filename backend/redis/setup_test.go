@@ -1,0 +1,184 @@
+package redis_test
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	plain "github.com/redis/go-redis/v9"
+
+	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/backend/redis"
+	"github.com/simba-go/simba/backend/redis/goredis"
+	"github.com/simba-go/simba/backend/redis/rueidis"
+	"github.com/simba-go/simba/internal/testserver"
+)
+
+func TestWhatCannotWorkIsRefusedAtOnce(t *testing.T) {
+	addr, node := single.Get(t).Addr(), sharedCluster(t).Primaries[0].Addr()
+	ring := plain.NewRing(&plain.RingOptions{Addrs: map[string]string{"one": addr}})
+	defer ring.Close()
+	cluster := plain.NewClusterClient(&plain.ClusterOptions{Addrs: []string{node}})
+	defer cluster.Close()
+	for _, refused := range []struct {
+		store backend.Backend
+		why   string
+	}{
+		{redis.New(nil), "nil"},
+		{goredis.New(nil), "nil"},
+		{goredis.New((*plain.Client)(nil)), "nil"},
+		{rueidis.New(nil), "nil"},
+		{goredis.New(ring), "Ring"},
+		{goredis.New(cluster, redis.WithRouteBySlot(false)), "route-by-slot"},
+		{onGoRedis(t, addr, nil, redis.WithWaitReplicas(-1)), "wait-replicas"},
+		{onGoRedis(t, addr, redis.WithWaitTimeout(0)), "wait-timeout"},
+		{onGoRedis(t, addr, redis.WithWaitReplicas(1), redis.WithWaitTimeout(time.Hour)), "read timeout"},
+		{onRueidis(t, node, redis.WithWaitReplicas(1)), "wait-replicas"},
+	} {
+		wantError(t, refused.store.(backend.Validator).Validate(), refused.why)
+		_, err := refused.store.OpenSession(t.Context(), backend.OpenRequest{LeaseDuration: time.Minute})
+		wantError(t, err, refused.why)
+	}
+	_, err := backend.Open("redis+cluster://" + node + "?route-by-slot=false")
+	wantError(t, err, "route-by-slot")
+	_, err = onGoRedis(t, node).Holders(t.Context(), backend.HoldersRequest{Names: newNames(20)})
+	wantError(t, err, "redis+cluster://")
+}
+
+// lines takes a logger's output.
+type lines chan string
+
+func (l lines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
+func loggedRequest() (backend.OpenRequest, lines) {
+	log := make(lines, 100)
+	return backend.OpenRequest{LeaseDuration: time.Minute, Logger: slog.New(slog.NewTextHandler(log, nil))}, log
+}
+
+func TestAnEvictionPolicyDrawsOneWarning(t *testing.T) {
+	for _, spec := range []testserver.Spec{testserver.Redis(), testserver.Valkey()} {
+		t.Run(spec.Name, func(t *testing.T) {
+			raw := plainClient(t, testserver.StartForTest(t, spec).Addr())
+			for policy, warnings := range map[string]int{"noeviction": 0, "allkeys-lru": 1, "volatile-ttl": 1} {
+				check(t, raw.ConfigSet(t.Context(), "maxmemory-policy", policy).Err())
+				store := goredis.New(raw)
+				req, log := loggedRequest()
+				openWith(t, store, req)
+				openWith(t, store, req)
+				same(t, policy, len(log), warnings)
+				if len(log) > 0 {
+					if line := <-log; !strings.Contains(line, "WARN") || !strings.Contains(line, policy) {
+						t.Error(line)
+					}
+				}
+			}
+		})
+	}
+}
+
+// useEverything makes each kind of call, and waits for a hint.
+func useEverything(t *testing.T, store backend.Backend) {
+	t.Helper()
+	ctx, s, name := t.Context(), open(t, store), newName()
+	s.watch(name)
+	s.expect(backend.HintsOn, "")
+	s.expect(backend.HintLease, name)
+	lease := s.take(name)[0]
+	check(t, s.Join(ctx, backend.MembershipRequest{Groups: []string{name}}))
+	check(t, s.write(lease, 1, "value"))
+	kept, err := s.KeepAlive(ctx, backend.KeepAliveRequest{Names: []string{name}, Groups: []string{name}})
+	check(t, err)
+	listed, err := store.(backend.Lister).List(ctx, backend.ListRequest{Prefix: name, Slot: "slot"})
+	check(t, err)
+	same(t, "counts", []int{len(kept.Leases), len(kept.Groups), len(listed.Holders), len(listed.Members), len(listed.States)}, []int{1, 1, 1, 1, 1})
+	s.release(lease)
+	s.expect(backend.HintLease, name)
+	check(t, s.Close(ctx))
+}
+
+// documentedRules returns the ACL rules that the manual gives.
+func documentedRules(t *testing.T) string {
+	page, err := os.ReadFile("../../docs/redis.md")
+	check(t, err)
+	_, rest, found := strings.Cut(string(page), "ACL SETUSER simba on >PASSWORD")
+	if !found {
+		t.Fatal("the manual gives no ACL rules")
+	}
+	rules, _, _ := strings.Cut(rest, "```")
+	return strings.Join(strings.Fields(rules), " ")
+}
+
+func TestACLUsers(t *testing.T) {
+	rules := documentedRules(t)
+	addr := testserver.StartForTest(t, testserver.Redis(
+		"user simba on >p@ss/word "+rules,
+		"user deaf on >secret "+rules+" resetchannels -info",
+	)).Addr()
+	useEverything(t, onURL(t, "redis://simba:p%40ss%2Fword@"+addr+"/3"))
+	useEverything(t, onURL(t, "redis://simba:p%40ss%2Fword@"+addr+"?route-by-slot=true"))
+	same(t, "refusals", len(plainClient(t, addr).ACLLog(t.Context(), 10).Val()), 0)
+
+	req, log := loggedRequest()
+	deaf := openWith(t, onURL(t, "redis://deaf:secret@"+addr), req)
+	deaf.watch("job")
+	await(t, "a warning", func() bool { return len(log) > 0 && strings.Contains(<-log, "may not subscribe") })
+	deaf.release(deaf.take("job")...)
+	deaf.take("job")
+	same(t, "hints", len(deaf.hints), 0)
+
+	_, err := onURL(t, "redis://simba:mistaken@"+addr).OpenSession(t.Context(), req)
+	wantError(t, err, "WRONGPASS")
+	if strings.Contains(err.Error(), "mistaken") {
+		t.Error(err)
+	}
+}
+
+// selfSigned writes a certificate that serves as authority, server and client.
+func selfSigned(t *testing.T) (certFile, keyFile string) {
+	public, private, err := ed25519.GenerateKey(nil)
+	check(t, err)
+	template := &x509.Certificate{
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+		IPAddresses: []net.IP{net.ParseIP(testserver.Host)}, IsCA: true, BasicConstraintsValid: true,
+	}
+	template.Subject.CommonName = "test"
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	check(t, err)
+	key, err := x509.MarshalPKCS8PrivateKey(private)
+	check(t, err)
+	write := func(kind string, der []byte) string {
+		path := filepath.Join(t.TempDir(), "file.pem")
+		check(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+		return path
+	}
+	return write("CERTIFICATE", cert), write("PRIVATE KEY", key)
+}
+
+func TestTLS(t *testing.T) {
+	cert, key := selfSigned(t)
+	spec := testserver.Redis()
+	spec.ExtraPorts = 1
+	spec.Prepare = func(ctx context.Context, s *testserver.Server) error {
+		return testserver.Redis(fmt.Sprint("tls-port ", s.Ports[1]), "tls-cert-file "+cert, "tls-key-file "+key, "tls-ca-cert-file "+cert).Prepare(ctx, s)
+	}
+	url := fmt.Sprintf("rediss://%s:%d?tls-cert-file=%s&tls-key-file=%s", testserver.Host, testserver.StartForTest(t, spec).Ports[1], cert, key)
+	useEverything(t, onURL(t, url+"&tls-ca-file="+cert))
+
+	for _, distrusted := range []string{url, url + "&tls-ca-file=" + cert + "&tls-server-name=other.invalid"} {
+		_, err := onURL(t, distrusted).Holders(t.Context(), backend.HoldersRequest{Names: []string{"job"}})
+		wantError(t, err, "certificate")
+	}
+}
