@@ -4,12 +4,9 @@ import (
 	"testing"
 	"time"
 
-	rueidisdriver "github.com/redis/rueidis"
-
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/backendtest"
 	"github.com/simba-go/simba/backend/redis"
-	"github.com/simba-go/simba/backend/redis/rueidis"
 	"github.com/simba-go/simba/internal/testserver"
 )
 
@@ -27,11 +24,7 @@ func TestConformance(t *testing.T) {
 			return onURL(t, testserver.RedisURL(testserver.StartForTest(t, testserver.Valkey())))
 		},
 		"rueidis sentinel with replicas": func(t *testing.T) backend.Backend {
-			client := rueidisClient(t, rueidisdriver.ClientOption{
-				InitAddress: []string{startSentinel(t, testserver.RedisSentinelConfig{}).Sentinels[0].Addr()},
-				Sentinel:    rueidisdriver.SentinelOption{MasterSet: testserver.RedisMaster},
-			})
-			return rueidis.New(client, redis.WithWaitReplicas(2), redis.WithWaitTimeout(20*time.Second))
+			return onRueidisSentinel(t, startSentinel(t, testserver.RedisSentinelConfig{}), redis.WithWaitReplicas(2), redis.WithWaitTimeout(20*time.Second))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -94,6 +94,13 @@ func onRueidis(t testing.TB, addr string, opts ...redis.Option) backend.Backend 
 	return rueidis.New(rueidisClient(t, rueidisdriver.ClientOption{InitAddress: []string{addr}}), opts...)
 }
 
+func onRueidisSentinel(t *testing.T, sentinel *testserver.RedisSentinel, opts ...redis.Option) backend.Backend {
+	return rueidis.New(rueidisClient(t, rueidisdriver.ClientOption{
+		InitAddress: []string{sentinel.Sentinels[0].Addr()},
+		Sentinel:    rueidisdriver.SentinelOption{MasterSet: testserver.RedisMaster},
+	}), opts...)
+}
+
 func onURL(t testing.TB, url string) backend.Backend {
 	t.Helper()
 	store, err := backend.Open(url)

@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -144,6 +145,27 @@ func TestACLUsers(t *testing.T) {
 	if strings.Contains(err.Error(), "mistaken") {
 		t.Error(err)
 	}
+}
+
+func TestACLUsersInAClusterAndBehindSentinel(t *testing.T) {
+	user := []any{"ACL", "SETUSER", "simba", "on", ">secret"}
+	for rule := range strings.FieldsSeq(documentedRules(t)) {
+		user = append(user, rule)
+	}
+	do := func(servers []*testserver.Server, command ...any) {
+		for _, server := range servers {
+			_, err := testserver.RedisDo(t.Context(), server, command...)
+			check(t, err)
+		}
+	}
+	cluster := sharedCluster(t)
+	do(slices.Concat(cluster.Primaries, cluster.Replicas), user...)
+	useEverything(t, onURL(t, strings.Replace(cluster.URL(), "//", "//simba:secret@", 1)+"?wait-replicas=1&wait-timeout=20s"))
+
+	sentinel := startSentinel(t, testserver.RedisSentinelConfig{})
+	do(sentinel.Servers, user...)
+	do(sentinel.Sentinels, "ACL", "SETUSER", "default", "resetpass", ">watchword")
+	useEverything(t, onURL(t, strings.Replace(sentinel.URL(), "//", "//simba:secret@", 1)+"/2?sentinel-password=watchword"))
 }
 
 // selfSigned writes a certificate that serves as authority, server and client.

@@ -35,7 +35,8 @@ func redisSpec(name string, program Program, settings []string) Spec {
 	return Spec{
 		Name: name,
 		Prepare: func(_ context.Context, s *Server) error {
-			return writeRedisConfig(s, append([]string{`save ""`, "repl-diskless-sync-delay 0"}, settings...))
+			// A diskless sync starts late, and then waits up to a second to go live.
+			return writeRedisConfig(s, append([]string{`save ""`, "repl-diskless-sync no"}, settings...))
 		},
 		Command: func(s *Server) ([]string, error) {
 			path, err := program.Find()

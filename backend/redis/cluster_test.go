@@ -1,0 +1,126 @@
+package redis_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	plain "github.com/redis/go-redis/v9"
+
+	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/testserver"
+)
+
+// moveSlot moves the slot of a key to the next primary, one key at a time, and
+// calls between at each stage.
+func moveSlot(t *testing.T, primaries []*plain.Client, key string, between func()) {
+	ctx := t.Context()
+	slot := int(primaries[0].ClusterKeySlot(ctx, key).Val())
+	owner := slices.IndexFunc(primaries, func(node *plain.Client) bool { return node.ClusterCountKeysInSlot(ctx, slot).Val() > 0 })
+	from, to, third := primaries[owner], primaries[(owner+1)%3], primaries[(owner+2)%3]
+	fromID, toID := from.ClusterMyID(ctx).Val(), to.ClusterMyID(ctx).Val()
+	host, port, _ := strings.Cut(to.Options().Addr, ":")
+
+	check(t, to.Do(ctx, "CLUSTER", "SETSLOT", slot, "IMPORTING", fromID).Err())
+	check(t, from.Do(ctx, "CLUSTER", "SETSLOT", slot, "MIGRATING", toID).Err())
+	between()
+	for _, key := range from.ClusterGetKeysInSlot(ctx, slot, 1000).Val() {
+		check(t, from.Migrate(ctx, host, port, key, 0, patience).Err())
+		between()
+	}
+	for _, node := range []*plain.Client{to, from, third} {
+		check(t, node.Do(ctx, "CLUSTER", "SETSLOT", slot, "NODE", toID).Err())
+	}
+	between()
+}
+
+func TestClusterChanges(t *testing.T) {
+	t.Parallel()
+	cluster, err := testserver.StartRedisCluster(t.Context(), testserver.RedisClusterConfig{Replicated: true})
+	testserver.Check(t, err)
+	t.Cleanup(func() { cluster.Close() })
+	var primaries []*plain.Client
+	for _, server := range cluster.Primaries {
+		primaries = append(primaries, plainClient(t, server.Addr()))
+	}
+	stores := map[string]backend.Backend{
+		"goredis":               onURL(t, cluster.URL()),
+		"goredis with replicas": onURL(t, cluster.URL()+"?wait-replicas=1&wait-timeout=20s"),
+		"rueidis":               onRueidis(t, cluster.Primaries[0].Addr()),
+	}
+	for name, store := range stores {
+		t.Run("moving slots and flushing scripts costs no lease/"+name, func(t *testing.T) { testMovingSlots(t, primaries, store) })
+	}
+	t.Run("a replica takes over", func(t *testing.T) { testTakeover(t, cluster, stores) })
+}
+
+func testTakeover(t *testing.T, cluster *testserver.RedisCluster, stores map[string]backend.Backend) {
+	ctx, names := t.Context(), newNames(100)
+	s := open(t, onURL(t, cluster.URL()+"?wait-replicas=1&wait-timeout=1s"))
+	s.take(names...)
+
+	check(t, cluster.Primaries[0].Kill())
+	check(t, plainClient(t, cluster.Replicas[0].Addr()).Do(ctx, "CLUSTER", "FAILOVER", "TAKEOVER").Err())
+	await(t, "a keep-alive to reach the new primary, which has no replica", func() bool {
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+		_, err := s.KeepAlive(ctx, backend.KeepAliveRequest{Names: names})
+		if err == nil {
+			t.Fatal("a keep-alive counted without a replica")
+		}
+		return strings.Contains(err.Error(), "0 of the 1 replicas")
+	})
+	for name, store := range stores {
+		await(t, name+" to find every lease", func() bool {
+			read, err := store.Holders(ctx, backend.HoldersRequest{Names: names})
+			return err == nil && len(read.Holders) == len(names)
+		})
+	}
+}
+
+func testMovingSlots(t *testing.T, primaries []*plain.Client, store backend.Backend) {
+	ctx, s, names := t.Context(), open(t, store), newNames(100)
+	leases, group := s.take(names...), names[:1]
+	check(t, s.Join(ctx, backend.MembershipRequest{Groups: group}))
+	keepAlive := func(ctx context.Context) {
+		kept, err := s.KeepAlive(ctx, backend.KeepAliveRequest{Names: names, Groups: group})
+		lost := slices.ContainsFunc(leases[1:], func(lease backend.Lease) bool { return !slices.Contains(kept.Leases, lease) })
+		if err != nil || lost || len(kept.Groups) != 1 {
+			t.Errorf("kept %d leases and %d groups: %v", len(kept.Leases), len(kept.Groups), err)
+		}
+	}
+
+	// Keep-alives run throughout, to meet each step as it happens.
+	var moved atomic.Bool
+	var renewing sync.WaitGroup
+	defer renewing.Wait()
+	defer moved.Store(true)
+	renewing.Go(func() {
+		for !moved.Load() && !t.Failed() {
+			keepAlive(ctx)
+		}
+	})
+	cycled := leases[0]
+	between := func() {
+		for _, node := range primaries {
+			check(t, node.ScriptFlush(ctx).Err())
+		}
+		keepAlive(ctx)
+		check(t, s.write(cycled, 1, "value"))
+		s.release(cycled)
+		again := s.take(cycled.Name)[0]
+		same(t, "token", again.Token, cycled.Token+1)
+		cycled = again
+		same(t, "holders", len(holders(t, store, names...).Holders), len(names))
+	}
+	for _, key := range []string{leaseKey(names[0]), leaseKey(names[1]), "simba:session:{" + s.ID() + "}"} {
+		moveSlot(t, primaries, key, between)
+	}
+	listed, err := store.(backend.Lister).List(ctx, backend.ListRequest{Prefix: strings.TrimSuffix(names[0], "0")})
+	check(t, err)
+	same(t, "listed", len(listed.Holders), len(names))
+}
