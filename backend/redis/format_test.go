@@ -101,7 +101,7 @@ func TestTokensAreExactOverAllOfInt64(t *testing.T) {
 	addr := single.Get(t).Addr()
 	store, raw := onGoRedis(t, addr), plainClient(t, addr)
 	s := open(t, store)
-	for _, last := range []int64{0, 1e14 - 1, 1e15 - 1, 1e15, 1<<53 - 1, 1 << 53, 1<<53 + 1, 1e18 - 1, math.MaxInt64 - 1} {
+	for _, last := range []int64{0, 1e9 - 1, 1<<31 - 1, 1e14 - 1, 1e15 - 1, 1e15, 1<<53 - 1, 1 << 53, 1<<53 + 1, 1e18 - 1, math.MaxInt64 - 1} {
 		name := newName()
 		check(t, raw.HSet(t.Context(), leaseKey(name), "token", last).Err())
 		lease := s.take(name)[0]

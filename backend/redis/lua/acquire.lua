@@ -1,11 +1,12 @@
 local full = now + lease
 local attempt, deadline = decimal(now), decimal(full)
-local entries = {}
+local entries, size = {}, 0
 
 local function grant(key, token)
-  if token == '9223372036854775807' then return nil end
-  if #token < 16 then
-    token = decimal(token + 1)
+  if #token < 10 then
+    token = string.format('%d', token + 1) -- It fits a C long on any server.
+  elseif token == highest then
+    return nil
   else
     redis.call('HINCRBY', key, 'token', '1')
     token = redis.call('HGET', key, 'token')
@@ -31,11 +32,10 @@ for i = 1, count do
     answers[i] = ours or '!its tokens are used up'
   end
   if ours then
-    entries[#entries + 1] = attempt
-    entries[#entries + 1] = key
+    entries[size + 1], entries[size + 2], size = attempt, key, size + 2
   end
 end
-if index and #entries > 0 then
+if index and size > 0 then
   redis.call('ZADD', index, 'NX', unpack(entries))
   redis.call('PEXPIRE', index, ttl)
 end

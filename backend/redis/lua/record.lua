@@ -3,9 +3,7 @@ local function below(a, b)
   return #a < #b or (#a == #b and a < b)
 end
 
-local function natural(text)
-  return text == '0' or (text:find('^[1-9]%d*$') and not below('9223372036854775807', text))
-end
+local find, highest = string.find, '9223372036854775807'
 
 -- Returns the lease's holder (false if it is free), token and expiry; or nil and what is wrong with the record.
 local function read(key)
@@ -16,9 +14,11 @@ local function read(key)
     if redis.call('EXISTS', key) == 1 then return nil, 'it has no token' end
     return false, '0'
   end
-  if not natural(token) then return nil, 'its token is not a whole number from 0 to 2^63-1' end
+  if token ~= '0' and (not find(token, '^[1-9]%d*$') or (#token > 18 and below(highest, token))) then
+    return nil, 'its token is not a whole number from 0 to 2^63-1'
+  end
   if not holder or holder == '' then return false, token end
-  if not expires or not expires:find('^%d+$') then return nil, 'its expiry is not a whole number' end
+  if not expires or not find(expires, '^%d+$') then return nil, 'its expiry is not a whole number' end
   expires = tonumber(expires)
   if expires <= now then return false, token end
   if token == '0' then return nil, 'it is held with the token 0' end

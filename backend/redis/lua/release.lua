@@ -1,5 +1,5 @@
 -- ARGV[2 + i] is the token for KEYS[i], or * for any. Answers = for a lease that the session keeps.
-local gone = {}
+local gone, size = {}, 0
 for i = 1, count do
   local key, token = KEYS[i], ARGV[2 + i]
   local fields = redis.pcall('HMGET', key, 'session', 'token')
@@ -10,7 +10,7 @@ for i = 1, count do
   else
     answers[i] = '='
   end
-  if answers[i] ~= '=' then gone[#gone + 1] = key end
+  if answers[i] ~= '=' then gone[size + 1], size = key, size + 1 end
 end
-if index and #gone > 0 then redis.call('ZREM', index, unpack(gone)) end
+if index and size > 0 then redis.call('ZREM', index, unpack(gone)) end
 return answers
