@@ -2,6 +2,8 @@ package redis_test
 
 import (
 	"context"
+	"errors"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +13,7 @@ import (
 
 	plain "github.com/redis/go-redis/v9"
 
+	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/internal/testserver"
 )
@@ -55,7 +58,44 @@ func TestClusterChanges(t *testing.T) {
 	for name, store := range stores {
 		t.Run("moving slots and flushing scripts costs no lease/"+name, func(t *testing.T) { testMovingSlots(t, primaries, store) })
 	}
+	t.Run("a client loses no term", func(t *testing.T) { testClientKeepsTerms(t, primaries, stores["goredis"]) })
 	t.Run("a replica takes over", func(t *testing.T) { testTakeover(t, cluster, stores) })
+}
+
+func testClientKeepsTerms(t *testing.T, primaries []*plain.Client, store backend.Backend) {
+	var renewals atomic.Int32
+	client := newClient(t, store, simba.WithRenewInterval(50*time.Millisecond), simba.WithListener(func(event simba.Event) {
+		switch event.Type {
+		case simba.EventSessionRenewed:
+			renewals.Add(1)
+		case simba.EventSessionSuspended, simba.EventAcquireFailed:
+			// A slow machine may miss a deadline; nothing else may fail.
+			if !errors.Is(event.Err, context.DeadlineExceeded) && !errors.Is(event.Err, os.ErrDeadlineExceeded) {
+				t.Errorf("%+v", event)
+			}
+		}
+	}))
+	var terms []*simba.LockTerm
+	for _, name := range newNames(100) {
+		term, err := client.Lock(name).Acquire(t.Context())
+		check(t, err)
+		defer term.Close()
+		terms = append(terms, term)
+	}
+	moveSlot(t, primaries, leaseKey(terms[0].Name()), func() {
+		flushScripts(t, primaries)
+		before := renewals.Load()
+		await(t, "a whole keep-alive", func() bool { return renewals.Load() > before+1 })
+	})
+	for _, term := range terms {
+		check(t, term.EnsureValid(0))
+	}
+}
+
+func flushScripts(t *testing.T, primaries []*plain.Client) {
+	for _, node := range primaries {
+		check(t, node.ScriptFlush(t.Context()).Err())
+	}
 }
 
 func testTakeover(t *testing.T, cluster *testserver.RedisCluster, stores map[string]backend.Backend) {
@@ -106,9 +146,7 @@ func testMovingSlots(t *testing.T, primaries []*plain.Client, store backend.Back
 	})
 	cycled := leases[0]
 	between := func() {
-		for _, node := range primaries {
-			check(t, node.ScriptFlush(ctx).Err())
-		}
+		flushScripts(t, primaries)
 		keepAlive(ctx)
 		check(t, s.write(cycled, 1, "value"))
 		s.release(cycled)

@@ -166,12 +166,12 @@ func (w *watcher) listen(ctx context.Context) (worked bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	ctx, fail := context.WithCancelCause(ctx)
+	conn, fail := context.WithCancelCause(ctx)
 	var heard atomic.Bool
 	var receiving sync.WaitGroup
 	receiving.Go(func() {
 		for {
-			message, err := sub.Receive(ctx)
+			message, err := sub.Receive(conn)
 			if err != nil {
 				fail(err)
 				return
@@ -179,7 +179,7 @@ func (w *watcher) listen(ctx context.Context) (worked bool, err error) {
 			heard.Store(true)
 			if !worked {
 				worked = true
-				w.notify(backend.Hint{Kind: backend.HintsOn})
+				w.hint(ctx, backend.HintsOn, "")
 			}
 			// A release may have slipped in before the subscription took effect.
 			if name, ok := leaseKeys.name(message.Channel); ok && (message.Kind == "message" || message.Kind == "subscribe") {
@@ -187,10 +187,10 @@ func (w *watcher) listen(ctx context.Context) (worked bool, err error) {
 			}
 		}
 	})
-	fail(w.steer(ctx, sub, &heard))
+	fail(w.steer(conn, sub, &heard))
 	_ = sub.Close()
 	receiving.Wait()
-	return worked, context.Cause(ctx)
+	return worked, context.Cause(conn)
 }
 
 // steer keeps the subscriptions as wanted, and probes a quiet connection.
