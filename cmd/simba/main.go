@@ -1,0 +1,11 @@
+// Simba runs commands under a lock, on a leader, on a schedule or by partition.
+// See "simba help" and docs/command.md.
+package main
+
+import (
+	"os"
+
+	"github.com/simba-go/simba/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

@@ -1,0 +1,52 @@
+// Package cli is the simba command. Each subcommand has a file; node.go and
+// job.go hold what those that run commands share.
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/simba-go/simba/internal/guard"
+)
+
+// Main runs the command on the process's arguments, and returns its exit code.
+func Main() int {
+	guard.Main()
+	root := newRoot()
+	cmd, err := root.ExecuteC()
+	code, message := explain(err)
+	if message != "" {
+		fmt.Fprintln(os.Stderr, "simba:", hidePasswords(message, os.Args[1:]))
+		if code == exitUsage {
+			fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
+		}
+	}
+	return code
+}
+
+// globals are the flags that every subcommand takes.
+type globals struct {
+	store storeFlags
+	log   logFlags
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "simba",
+		Short: "Run commands under a lock, on a leader, on a schedule or by partition",
+		Long: `Simba coordinates commands across hosts through a store that you already run:
+PostgreSQL, MySQL, Redis or ZooKeeper, or SQLite on one host. A command never
+outlives its lease, and gets a fencing token in SIMBA_TOKEN.`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	g := new(globals)
+	g.store.register(root.PersistentFlags())
+	g.log.register(root.PersistentFlags())
+	root.SetVersionTemplate(versionLine() + "\n")
+	root.AddCommand(newLock(g), newRun(g), newSchedule(g), newStatus(g), newSchema(g), newVersion(), newCompletion())
+	return root
+}

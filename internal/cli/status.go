@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/mattn/go-isatty"
+	"github.com/spf13/cobra"
+
+	"github.com/simba-go/simba"
+	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/status"
+)
+
+const (
+	watchInterval = time.Second
+	clearScreen   = "\x1b[H\x1b[2J"
+)
+
+// statusView reads and prints a store's status.
+type statusView struct {
+	store   backend.Lister
+	url     string
+	timeout time.Duration
+	name    string
+	asJSON  bool
+}
+
+func newStatus(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [NAME]",
+		Short: "Show who holds what",
+		Long: `Shows the held leases, the live sessions and the groups with their partitions, or
+only those of NAME. It only reads, and opens no session.`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	var view statusView
+	cmd.Flags().BoolVar(&view.asJSON, "json", false, "print one JSON object")
+	watch := cmd.Flags().Bool("watch", false, "print again every second, until interrupted")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			view.name = args[0]
+			if err := simba.ValidateName(view.name); err != nil {
+				return err
+			}
+		}
+		store, url, err := g.store.open()
+		if err != nil {
+			return err
+		}
+		defer store.Close()
+		lister, ok := store.(backend.Lister)
+		if !ok {
+			return errors.New("this store cannot list what it holds")
+		}
+		view.store, view.url, view.timeout = lister, url, g.store.connectTimeout
+		if *watch {
+			return view.watch(cmd.Context())
+		}
+		return view.print(cmd.Context(), os.Stdout)
+	}
+	return cmd
+}
+
+func (v statusView) print(ctx context.Context, w io.Writer) error {
+	ctx, cancel := context.WithTimeout(ctx, v.timeout)
+	defer cancel()
+	s, err := status.Read(ctx, v.store, v.name)
+	if err != nil {
+		return unavailable(v.url, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Damaged)) {
+		fmt.Fprintf(os.Stderr, "simba: the record of %q is damaged: %q\n", name, s.Damaged[name])
+	}
+	if v.asJSON {
+		return outputError(s.WriteJSON(w))
+	}
+	return outputError(s.WriteText(w))
+}
+
+// watch goes on through an outage, which is when it is most wanted.
+func (v statusView) watch(ctx context.Context) error {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	for ticks := time.Tick(watchInterval); ; {
+		var frame bytes.Buffer
+		if !v.asJSON {
+			if isatty.IsTerminal(os.Stdout.Fd()) {
+				frame.WriteString(clearScreen)
+			}
+			fmt.Fprintf(&frame, "--- %s\n", time.Now().Format(time.RFC3339))
+		}
+		readErr := v.print(ctx, &frame)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if _, err := frame.WriteTo(os.Stdout); err != nil {
+			return outputError(err)
+		}
+		if readErr != nil {
+			fmt.Fprintln(os.Stderr, "simba:", readErr)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+		}
+	}
+}

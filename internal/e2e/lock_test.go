@@ -1,0 +1,109 @@
+//go:build unix
+
+package e2e_test
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/simba-go/simba/internal/e2e"
+)
+
+func TestTwoHundredLocksLoseNoUpdate(t *testing.T) {
+	s := e2e.NewSite(t)
+	s.Shell(": > tokens; echo 0 > count").WantExit(0)
+	const update = `read n < count; echo $SIMBA_TOKEN >> tokens; echo $((n + 1)) > count`
+	var lanes []*e2e.Process
+	for range 20 {
+		lanes = append(lanes, s.StartCommand(s.Command("sh", "-ec", `for i in 0 1 2 3 4 5 6 7 8 9; do simba lock count -c "$0"; done`, update)))
+	}
+	for _, lane := range lanes {
+		lane.WantExit(0).WantOutput("", "")
+	}
+	s.Shell("cat count; sort -cnu tokens").WantExit(0).WantOutput("200\n", "")
+	if left := s.Status(); len(left.Leases)+len(left.Sessions) > 0 {
+		t.Errorf("left in the store: %+v", left)
+	}
+}
+
+func TestCommandGetsEverythingUnchanged(t *testing.T) {
+	s := parallelSite(t)
+	s.Run("lock", "a", "--", "printf", "[%s]", "", "$HOME *", "--", "-n", "\xff\n").WantExit(0).WantOutput("[][$HOME *][--][-n][\xff\n]", "")
+	s.Shell(`echo in | simba lock a -c 'cat; echo err >&2; exit 7'`).WantExit(7).WantOutput("in\n", "err\n")
+	s.Shell(`SIMBA_PARTITION=3 SIMBA_WHATEVER=x simba lock b -c 'echo $SIMBA_NAME $SIMBA_TOKEN $SIMBA_WHATEVER $SIMBA_PARTITION'`).
+		WantOutput("b 1 x\n", "")
+	s.Shell(`simba lock a -c 'for fd in 3 5 9; do echo $fd >&$fd; done; (: <&4 || : >&6) 2>/dev/null || echo closed' 3>&1 5>&1 9>&1`).
+		WantOutput("3\n5\n9\nclosed\n", "")
+	s.Shell(`nohup simba lock a -c 'kill -HUP $$; echo survived'`).WantOutput("survived\n", "")
+	s.Run("lock", "a", "-c", "kill -KILL $$").WantExit(137).WantOutput("", "")
+}
+
+func TestNoShellOrPathIsNeeded(t *testing.T) {
+	s := parallelSite(t)
+	s.Env = append(s.Env, "PATH=", "SHELL=/nonexistent")
+	s.Run("lock", "a", "--", e2e.Binary(), "version").WantExit(0).AwaitOutput("simba ")
+}
+
+func TestCommandThatCannotRun(t *testing.T) {
+	s := parallelSite(t)
+	s.Shell("echo true > plain; echo true > no-interpreter; chmod +x no-interpreter").WantExit(0)
+	for program, code := range map[string]int{"no-such-program": 127, "./missing": 127, "./plain": 126, "./no-interpreter": 126, "/": 126} {
+		for _, verb := range []string{"lock", "run"} {
+			s.Run(verb, "a", "--", program).WantExit(code).WantMessage(strconv.Quote(program))
+		}
+	}
+	s.Run("lock", "-n", "a", "--", "true").WantExit(0)
+}
+
+func TestHeldLock(t *testing.T) {
+	s := parallelSite(t)
+	holder := s.StartProbe("lock a")
+	s.AwaitEntry("start", 1)
+	for args, code := range map[string]int{"-n a": 1, "a -w 0": 1, "a -w 0.001": 1, "a -w 50ms -E 9": 9, "-nE0 a": 0} {
+		s.StartProbe("lock "+args).WantExit(code).WantOutput("", "")
+	}
+	began := time.Now()
+	if s.StartProbe("lock a -w 0.5").WantExit(1); time.Since(began) < 500*time.Millisecond {
+		t.Error("-w 0.5 gave up early")
+	}
+	s.Run("lock", "-n", "A", "-w", "0.001", "--", "true").WantExit(0)
+
+	waiter := s.StartProbe("lock a -w 60", "-for", "0", "-exit", "3")
+	s.AwaitSessions(2)
+	holder.Signal(syscall.SIGTERM).WantExit(0)
+	waiter.WantExit(3)
+	s.WantEvents("start", "terminated", "exit", "start", "exit")
+}
+
+func TestSignalEndsAWaiter(t *testing.T) {
+	s := parallelSite(t)
+	s.StartProbe("lock a")
+	s.AwaitEntry("start", 1)
+	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT} {
+		waiter, standby := s.StartProbe("lock a"), s.StartProbe("run a")
+		s.AwaitSessions(3)
+		waiter.Signal(sig).WantExit(128+int(sig)).WantOutput("", "")
+		standby.Signal(sig).WantExit(0)
+	}
+	s.WantEvents("start")
+}
+
+func TestLocalStore(t *testing.T) {
+	t.Parallel()
+	s := e2e.NewSiteOn(t, "")
+	outer := s.Run("lock", "a", "--", "simba", "lock", "--store", "local", "-nE5", "a", "--", "true").WantExit(5).WantMessage("this host only")
+	if lines := strings.Count(outer.Stderr(), "\n"); lines != 1 {
+		t.Errorf("the fallback printed %d lines, want 1", lines)
+	}
+	s.Shell("KUBERNETES_SERVICE_HOST=x simba lock a -- touch ran").WantExit(64).WantMessage("Kubernetes", "SIMBA_STORE")
+	s.Shell("SIMBA_STORE= simba lock a -- touch ran").WantExit(64).WantMessage("SIMBA_STORE is empty")
+	s.Shell("SIMBA_STORE=local simba lock a --store '' -- touch ran").WantExit(64).WantMessage("--store is empty")
+	if _, err := os.Stat(s.Path("ran")); err == nil {
+		t.Error("a refused command ran")
+	}
+	s.Shell("KUBERNETES_SERVICE_HOST=x SIMBA_STORE=nonsense simba --store local lock a -- true").WantExit(0).WantOutput("", "")
+}

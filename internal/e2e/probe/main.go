@@ -1,0 +1,94 @@
+//go:build unix
+
+// Probe is the command that the end-to-end tests run under simba. It starts a
+// child, and writes what happens to it in a journal.
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+var (
+	dir      = flag.String("dir", "", "the `directory` of the journal and the file locks")
+	stubborn = flag.Bool("stubborn", false, "run on after TERM, INT and QUIT, and so does the child")
+	linger   = flag.Duration("linger", 0, "how long to take over stopping")
+	lifetime = flag.Duration("for", 5*time.Minute, "exit after this long, leaving the child behind")
+	code     = flag.Int("exit", 0, "the exit code")
+)
+
+func main() {
+	flag.Parse()
+	signals := make(chan os.Signal, 16)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP)
+	startChild()
+	record("start")
+	for end := time.After(*lifetime); ; {
+		select {
+		case sig := <-signals:
+			record(sig.String())
+			if sig != syscall.SIGHUP && !*stubborn {
+				end = time.After(*linger)
+			}
+		case <-end:
+			record("exit")
+			os.Exit(*code)
+		}
+	}
+}
+
+// lock is kept from the garbage collector, which would close it.
+var lock *os.File
+
+// startChild shares a file lock with the child, so it is free only when both are gone.
+func startChild() {
+	var err error
+	lock, err = os.Create(filepath.Join(*dir, os.Getenv("SIMBA_NAME")+"."+os.Getenv("SIMBA_PARTITION")+".flock"))
+	check(err)
+	if syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
+		record("overlap")
+	}
+	ignored := "HUP"
+	if *stubborn {
+		ignored += " TERM INT QUIT"
+	}
+	child := exec.Command("sh", "-c", "trap '' "+ignored+"; echo; exec sleep 300")
+	child.ExtraFiles, child.Stderr = []*os.File{lock}, os.Stderr
+	ready, err := child.StdoutPipe()
+	check(err)
+	check(child.Start())
+	_, _ = ready.Read(make([]byte, 1))
+}
+
+func record(event string) {
+	journal, err := os.OpenFile(filepath.Join(*dir, "journal"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	check(err)
+	defer journal.Close()
+	check(json.NewEncoder(journal).Encode(struct {
+		Event, Name                        string
+		At                                 time.Time
+		PID, Guard, Node, Token, Partition int
+	}{
+		event, os.Getenv("SIMBA_NAME"), time.Now(),
+		os.Getpid(), os.Getppid(), number("PROBE_NODE"), number("SIMBA_TOKEN"), number("SIMBA_PARTITION"),
+	}))
+}
+
+func number(variable string) int {
+	n, _ := strconv.Atoi(os.Getenv(variable))
+	return n
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}

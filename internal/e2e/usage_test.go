@@ -1,0 +1,81 @@
+//go:build unix
+
+package e2e_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/simba-go/simba/internal/e2e"
+)
+
+const password = "s3cret-Pw"
+
+func wantNoPassword(t *testing.T, p *e2e.Process) {
+	t.Helper()
+	if strings.Contains(p.Stdout()+p.Stderr(), password) {
+		t.Errorf("%v shows the password", p)
+	}
+}
+
+func TestBadUsageNamesTheValueAndTheRule(t *testing.T) {
+	s := parallelSite(t)
+	const url = "redis://user:" + password + "@127.0.0.1"
+	for line, texts := range map[string][]string{
+		"simba lokc":                           {`"lokc"`, "lock"},
+		"simba lock":                           {"NAME is missing"},
+		"simba lock a":                         {"command is missing"},
+		"simba run a --":                       {"command is missing"},
+		"simba lock a true":                    {`"true"`, "after --"},
+		"simba lock a -c true -- true":         {"not both"},
+		"simba lock a/b -- true":               {`a/b`, "'/'"},
+		"simba lock '' -- true":                {"name"},
+		"simba status 'a b'":                   {`a b`},
+		"simba lock a --nope -- true":          {"--nope"},
+		"simba lock a -w -1 -- true":           {`"-1"`, "negative"},
+		"simba lock a -w NaN -- true":          {`"NaN"`, "seconds"},
+		"simba lock a -E 256 -- true":          {`"256"`, "0 to 255"},
+		"simba lock a --metadata x -- true":    {`"x"`, "KEY=VALUE"},
+		"simba lock a --log-level x -- true":   {`"x"`, "debug"},
+		"simba run a --grace 5 -- true":        {`"5"`, "unit"},
+		"simba run a --drift 0.5 -- true":      {"0.5", "below"},
+		"simba run a --loss-grace 1m -- true":  {"1m", "less than"},
+		"simba run a --partitions 0 -- true":   {`"0"`, "1 to 65536"},
+		"simba schedule a -- true":             {"--fixed-delay"},
+		"simba completion csh":                 {`"csh"`, "bash"},
+		"simba schema --dialect oracle":        {`"oracle"`, "mysql"},
+		"simba status --store etcd://x":        {"etcd://x", "postgres"},
+		"simba status --store sqlite:x?nope=1": {"nope"},
+
+		"simba run a --lease-duration 0s -- true":                             {`"0s"`, "positive"},
+		"simba run a --renew-interval 10s -- true":                            {"10s", "half"},
+		"simba schedule a --fixed-rate 0s -- true":                            {`"0s"`, "positive"},
+		"simba schedule a --fixed-rate 1s --fixed-delay 1s -- true":           {"exactly one"},
+		"SIMBA_SESSION_LEASE_DURATION=soon simba run a -- true":               {`SIMBA_SESSION_LEASE_DURATION="soon"`, "unit"},
+		"simba lock " + strings.Repeat("n", 129) + " -- true":                 {"129", "128"},
+		"simba run --partitions 10 " + strings.Repeat("n", 127) + " -- true":  {"128"},
+		"simba lock a --metadata k=" + strings.Repeat("v", 2000) + " -- true": {"1024"},
+
+		"simba " + url:                               {"xxxxx"},
+		"simba status " + url:                        {"name"},
+		"simba lock a " + url + " -- true":           {"xxxxx"},
+		"simba lock a -s" + url + " -- true":         {"xxxxx"},
+		"simba lock a --grace=" + url + " -- true":   {"xxxxx"},
+		"simba lock a --store " + url + ":x -- true": {"xxxxx"},
+	} {
+		wantNoPassword(t, s.Shell(line).WantExit(64).WantMessage(texts...))
+	}
+}
+
+func TestInformation(t *testing.T) {
+	s := parallelSite(t)
+	for line, text := range map[string]string{
+		"version": "simba ", "--version": "simba ", "--help": "schedule", "lock --help": "--loss-grace",
+		"completion bash": "__start_simba", "completion zsh": "#compdef simba", "completion fish": "complete -c simba",
+		"schema --dialect postgresql": "simba_lease", "schema --dialect mysql": "ascii_bin", "schema": "simba_lease",
+	} {
+		if p := s.Run(strings.Fields(line)...).WantExit(0); !strings.Contains(p.Stdout(), text) || p.Stderr() != "" {
+			t.Errorf("%v lacks %q on standard output, or used standard error", p, text)
+		}
+	}
+}
