@@ -117,7 +117,8 @@ func testTakeover(t *testing.T, cluster *testserver.RedisCluster, stores map[str
 	for name, store := range stores {
 		await(t, name+" to find every lease", func() bool {
 			read, err := store.Holders(ctx, backend.HoldersRequest{Names: names})
-			return err == nil && len(read.Holders) == len(names)
+			listed, listErr := store.(backend.Lister).List(ctx, backend.ListRequest{Prefix: strings.TrimSuffix(names[0], "0")})
+			return err == nil && listErr == nil && len(read.Holders) == len(names) && len(listed.Holders) == len(names)
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	driver "github.com/redis/go-redis/v9"
 
 	"github.com/simba-go/simba/backend/redis"
+	"github.com/simba-go/simba/backend/redis/internal/redisnodes"
 )
 
 type clusterClient interface {
@@ -26,13 +27,28 @@ func (a clusterAdapter) Describe() redis.Description {
 	return redis.Description{Cluster: true, ReadTimeout: a.cluster.Options().ReadTimeout}
 }
 
+// Primaries goes by the slots, as the driver still counts a failed primary that
+// has been replaced.
 func (a clusterAdapter) Primaries(ctx context.Context) ([]redis.Scripting, error) {
 	nodes, err := a.nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ranges, err := a.client.ClusterSlots(ctx).Result()
+	if err != nil {
+		return nil, err
+	}
+	var owners []string
+	for _, slots := range ranges {
+		if len(slots.Nodes) > 0 {
+			owners = append(owners, slots.Nodes[0].Addr)
+		}
+	}
 	var primaries []redis.Scripting
-	for _, node := range nodes {
+	for _, node := range redisnodes.Pick(nodes, owners) {
 		primaries = append(primaries, adapter{node})
 	}
-	return primaries, err
+	return primaries, nil
 }
 
 // nodes reloads the map of slots, and returns the primaries by address.

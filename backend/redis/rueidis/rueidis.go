@@ -5,12 +5,14 @@ package rueidis
 import (
 	"context"
 	"errors"
+	"net"
 	"strconv"
 
 	driver "github.com/redis/rueidis"
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/redis"
+	"github.com/simba-go/simba/backend/redis/internal/redisnodes"
 )
 
 // New returns a backend over a single-server, Sentinel or cluster client, which
@@ -69,17 +71,32 @@ func (a adapter) Primaries(ctx context.Context) ([]redis.Scripting, error) {
 	if a.client.Mode() != driver.ClientModeCluster {
 		return []redis.Scripting{a}, nil
 	}
+	ranges, err := a.client.Do(ctx, a.client.B().ClusterSlots().Build()).ToArray()
+	if err != nil {
+		return nil, err
+	}
+	var owners []string
+	for _, slots := range ranges {
+		owners = append(owners, owner(slots))
+	}
 	var primaries []redis.Scripting
-	for _, node := range a.client.Nodes() {
-		// Unlike ROLE, HELLO is open to every user.
-		hello, err := node.Do(ctx, node.B().Hello().Build()).AsMap()
-		if err != nil {
-			return nil, err
-		}
-		role := hello["role"]
-		if text, _ := role.ToString(); text == "master" {
-			primaries = append(primaries, adapter{node})
-		}
+	for _, node := range redisnodes.Pick(a.client.Nodes(), owners) {
+		primaries = append(primaries, adapter{node})
 	}
 	return primaries, nil
+}
+
+// owner reads the address from [FIRST, LAST, [HOST, PORT, ...], ...].
+func owner(slots driver.RedisMessage) string {
+	fields, _ := slots.ToArray()
+	if len(fields) < 3 {
+		return ""
+	}
+	node, _ := fields[2].ToArray()
+	if len(node) < 2 {
+		return ""
+	}
+	host, _ := node[0].ToString()
+	port, _ := node[1].AsInt64()
+	return net.JoinHostPort(host, strconv.FormatInt(port, 10))
 }
