@@ -1,0 +1,100 @@
+package sqlstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+)
+
+type table struct{ name, columns string }
+
+var (
+	// simba_member is first, so that nothing is created beside a 4.x one.
+	coreTables = []table{
+		{"simba_member", "group_name, session_id"},
+		{"simba_session", "session_id, expires_at, metadata"},
+		{"simba_lease", "name, session_id, token"},
+	}
+	stateTable     = table{"simba_state", "name, slot, token, seq, value"}
+	oldMemberTable = table{"simba_member", "group_name, member_id, expire_at"}
+
+	errOldMemberTable = errors.New("the table simba_member is that of Simba 4.x, which has other columns; " +
+		"stop every 4.x node, then rename the table (ALTER TABLE simba_member RENAME TO simba_member_4x); nothing was altered")
+)
+
+// ApplySchema creates the tables that are missing, and alters none.
+func (s *Store) ApplySchema(ctx context.Context) error {
+	for _, t := range coreTables {
+		if err := s.ensure(ctx, t, true); err != nil {
+			return err
+		}
+	}
+	return s.ensure(ctx, stateTable, true)
+}
+
+// prepare makes sure of the tables that a session cannot do without.
+func (s *Store) prepare(ctx context.Context, log *slog.Logger) error {
+	for _, t := range coreTables {
+		err := s.ensure(ctx, t, !s.cfg.KeepSchema)
+		if s.db.is(err, MissingTable) || s.db.is(err, Denied) {
+			return fmt.Errorf("%w; %s", err, s.schemaAdvice())
+		} else if err != nil {
+			return err
+		}
+	}
+	if s.cfg.KeepSchema {
+		return nil
+	}
+	if err := s.ensure(ctx, stateTable, true); err != nil {
+		log.DebugContext(ctx, "checkpoints and calendar schedules are not available", "error", err)
+	}
+	return nil
+}
+
+func (s *Store) schemaAdvice() string {
+	return "have the database's owner run `simba schema --apply`, or the script that `simba schema --dialect " +
+		s.dialect.Name + "` prints, and grant this account SELECT, INSERT, UPDATE and DELETE on the tables"
+}
+
+// ensure looks before it creates, since even CREATE TABLE IF NOT EXISTS needs
+// the right to create.
+func (s *Store) ensure(ctx context.Context, t table, create bool) error {
+	err := s.probe(ctx, t)
+	switch {
+	case s.db.is(err, MissingTable) && create:
+		err = s.db.try(ctx, func(ctx context.Context) error { return s.db.driver.Create(ctx, s.definition(t)) })
+		if err != nil {
+			return fmt.Errorf("cannot create the table %s: %w", t.name, err)
+		}
+	case s.db.is(err, MissingTable):
+		return fmt.Errorf("the table %s is missing, and create-schema is off: %w", t.name, err)
+	case s.db.is(err, MissingColumn):
+		return s.explainColumns(ctx, t, err)
+	}
+	return err
+}
+
+func (s *Store) explainColumns(ctx context.Context, t table, err error) error {
+	if t.name == oldMemberTable.name && s.probe(ctx, oldMemberTable) == nil {
+		return errOldMemberTable
+	}
+	return fmt.Errorf("the table %s is not Simba's, which has the columns %s: %w", t.name, t.columns, err)
+}
+
+func (s *Store) probe(ctx context.Context, t table) error {
+	_, err := Query(ctx, s.db, func(*struct{}) []any { return nil }, "SELECT "+t.columns+" FROM "+t.name+" WHERE 1 = 0")
+	return err
+}
+
+// definition finds the statements of a table in the script.
+func (s *Store) definition(t table) []string {
+	script := strings.ReplaceAll(s.dialect.Script, "\r", "") // Git may check it out with CRLF.
+	for part := range strings.SplitSeq(script, "\n\n") {
+		if strings.Contains(part, "CREATE TABLE IF NOT EXISTS "+t.name+" ") {
+			return strings.Split(strings.TrimRight(part, ";\n"), ";\n")
+		}
+	}
+	return nil
+}
