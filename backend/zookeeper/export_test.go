@@ -1,0 +1,3 @@
+package zookeeper
+
+const TrustFor = trustFor

@@ -1,0 +1,67 @@
+package zookeeper_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/faultproxy"
+)
+
+func TestKeepAliveReadsEachLeaseOnce(t *testing.T) {
+	site := newSite(t)
+	far, proxy := site.proxied()
+	a := open(t, far.store(), 2*longLease)
+	leases := a.take(numbered("job-", 10_000)...)
+	equal(t, "leases", len(a.keepAlive().Leases), len(leases))
+
+	check(t, site.plain().Delete(site.root+"/leases/job-77", -1))
+	before := proxy.Stats().Writes
+	equal(t, "leases", len(a.keepAlive().Leases), len(leases)-1)
+	// A sync, a confirm, a read of the lost lease, the deletion of its guard, and perhaps a ping.
+	if requests := proxy.Stats().Writes - before; requests > 5 {
+		t.Errorf("the keep-alive sent %d requests", requests)
+	}
+}
+
+func TestLoneLockTakesTwoRoundTrips(t *testing.T) {
+	far, proxy := newSite(t).proxied()
+	a := far.open()
+	eventually(t, "a lock is brief enough to be trusted", func() bool {
+		before := proxy.Stats().RoundTrips
+		a.release(a.take("job")...)
+		return proxy.Stats().RoundTrips-before == 2
+	})
+}
+
+func TestBatchIsPipelined(t *testing.T) {
+	site := newSite(t)
+	far, proxy := site.proxied()
+	a, names := far.open(), numbered("job-", 1024)
+	site.open().take(names[:512]...)
+	site.open().take(names[700], names[900])
+
+	// Sent call by call, the held names alone would take twice our patience.
+	proxy.Delay(faultproxy.ToClient, 2*patience/512)
+	outcomes := map[backend.Outcome]int{}
+	for _, answer := range a.acquire(names...) {
+		outcomes[answer.Outcome]++
+	}
+	equal(t, "outcomes", outcomes, map[backend.Outcome]int{backend.Held: 514, backend.Granted: 510})
+}
+
+// fill takes long names until the session is refused one.
+func (a *actor) fill() (leases []backend.Lease, refusal error) {
+	for batch := 0; refusal == nil; batch++ {
+		names := numbered(fmt.Sprint(strings.Repeat("x", 240), batch, "-"), 1024)
+		for i, answer := range a.acquire(names...) {
+			if answer.Outcome == backend.Granted {
+				leases = append(leases, backend.Lease{Name: names[i], Token: answer.Token})
+			} else {
+				refusal = answer.Err
+			}
+		}
+	}
+	return leases, refusal
+}
