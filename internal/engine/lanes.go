@@ -1,0 +1,89 @@
+package engine
+
+import "time"
+
+// lane carries one kind of call, one at a time. A lone request leaves at once,
+// and those that arrive meanwhile travel together in the next call. Keep-alives
+// use no lane, so they wait for nothing.
+type lane struct {
+	call    *Call
+	timer   timer // the call's time limit, or the pause after a failure
+	backoff time.Duration
+}
+
+const (
+	openLane = iota
+	releaseLane
+	acquireLane
+	pollLane
+	membershipLane
+	membersLane
+	watchLane
+	laneCount
+)
+
+const (
+	maxBatch        = 1024
+	firstRetryDelay = 10 * time.Millisecond
+)
+
+func (e *Engine) sendCalls() {
+	if e.session == nil {
+		e.fill(openLane, (*Engine).nextOpen)
+		return
+	}
+	e.fill(releaseLane, (*Engine).nextRelease)
+	e.fill(acquireLane, (*Engine).nextAcquire)
+	e.fill(pollLane, (*Engine).nextPoll)
+	e.fill(membershipLane, (*Engine).nextMembershipChange)
+	e.fill(membersLane, (*Engine).nextMembersRead)
+	e.fill(watchLane, (*Engine).nextWatch)
+}
+
+// fill sends the next call of a lane, if the lane is free and there is one.
+func (e *Engine) fill(which int, next func(*Engine) *Call) {
+	l := &e.lanes[which]
+	if l.timer.isSet() {
+		return
+	}
+	call := next(e)
+	if call == nil {
+		return
+	}
+	s := e.session
+	call.Timeout = e.cfg.callTimeout()
+	if call.Op == OpOpen {
+		s, call.Timeout = &session{}, e.cfg.Lease
+	}
+	e.send(s, call)
+	l.call = call
+	// A driver may overrun its context, so the engine keeps the limit itself.
+	e.after(&l.timer, call.Timeout, func() { e.Reply(call, &Reply{Err: ErrNoAnswer}) })
+}
+
+// freeLane ends a call, and reports false if it had been given up already.
+func (e *Engine) freeLane(call *Call, err error) bool {
+	for i := range e.lanes {
+		l := &e.lanes[i]
+		if l.call != call {
+			continue
+		}
+		l.call = nil
+		if err == nil {
+			l.backoff = 0
+			e.timers.stop(&l.timer)
+		} else {
+			l.backoff = doubled(l.backoff, firstRetryDelay, e.cfg.maxRetryDelay())
+			e.after(&l.timer, e.jitter(l.backoff), func() {})
+		}
+		return true
+	}
+	return false
+}
+
+func (e *Engine) resetLanes() {
+	for i := range e.lanes {
+		e.timers.stop(&e.lanes[i].timer)
+		e.lanes[i] = lane{}
+	}
+}

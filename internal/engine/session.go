@@ -1,0 +1,223 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/simba-go/simba/backend"
+)
+
+// SessionState is how the client stands with the store.
+type SessionState uint8
+
+// The states of the session.
+const (
+	Opening SessionState = iota
+	Live
+	Suspended
+	Closed
+)
+
+var (
+	errOpenedTooLate  = errors.New("the session was opened too late to be trusted")
+	errDeadlinePassed = errors.New("no keep-alive was confirmed before the deadline")
+)
+
+// sessions is the engine's state about its session.
+type sessions struct {
+	session      *session // nil unless Live or Suspended
+	state        SessionState
+	storeErr     error // why the state is not Live
+	notLiveSince Time
+	everOpened   bool
+	renewTimer   timer
+	abandoned    []*session // given up, and yet to be closed
+}
+
+type session struct {
+	handle   backend.Session
+	id       string
+	deadline deadline
+	expires  Time  // when the store's time runs out, with no drift or margin
+	timer    timer // the deadline, then the closing
+	renew    time.Duration
+	hinting  bool
+	pending  *Call  // the latest keep-alive, until one is confirmed
+	verified uint64 // the serial of the latest confirmed keep-alive
+}
+
+func (e *Engine) nextOpen() *Call {
+	if e.shutdown != nil {
+		return nil
+	}
+	return &Call{Op: OpOpen}
+}
+
+func (e *Engine) opened(call *Call, reply *Reply) {
+	s, err := call.session, reply.Err
+	until := call.sentAt + e.cfg.trusted(reply.Open.Remaining)
+	if err == nil {
+		s.handle, s.id = reply.Open.Session, reply.SessionID
+		if until <= e.now {
+			err = errOpenedTooLate
+		}
+	}
+	current := e.freeLane(call, err)
+	if reply.Err == nil && (err != nil || !current) {
+		e.closeSession(s)
+	}
+	if !current {
+		return
+	}
+	if err != nil {
+		e.blame(err)
+		e.publish(Event{Kind: SessionFailed, Err: err})
+		return
+	}
+	s.deadline.at.Store(int64(until))
+	s.renew = e.cfg.Renew
+	if limit := reply.Open.MaxRenewInterval; limit > 0 {
+		s.renew = min(s.renew, limit)
+	}
+	e.session, e.everOpened = s, true
+	e.confirmed(call, reply.Open.Remaining)
+	e.publish(Event{Kind: SessionOpened, Latency: e.now - call.sentAt})
+	for _, l := range e.allLeases.items() {
+		e.review(l)
+	}
+	e.groupsChanged = true
+}
+
+// keepAlive sends a keep-alive, and another if this one is slow. The earlier
+// one still counts if it is answered in time.
+func (e *Engine) keepAlive() {
+	s := e.session
+	call := &Call{Op: OpKeepAlive, Timeout: e.shareOfTimeLeft(2), Names: e.namesToRenew(), Groups: e.groupsToRenew()}
+	e.send(s, call)
+	s.pending = call
+	e.after(&e.renewTimer, e.shareOfTimeLeft(4), func() {
+		e.suspend(ErrNoAnswer)
+		e.keepAlive()
+	})
+}
+
+// shareOfTimeLeft makes retries come faster as the deadline nears.
+func (e *Engine) shareOfTimeLeft(parts time.Duration) time.Duration {
+	return max(e.session.deadline.remaining(e.now)/parts, e.cfg.minRenewDelay())
+}
+
+func (e *Engine) keptAlive(call *Call, reply *Reply) {
+	s := e.session
+	if call.serial < s.verified {
+		return
+	}
+	if reply.Err != nil {
+		e.suspend(reply.Err)
+		if s.pending == call {
+			e.after(&e.renewTimer, e.shareOfTimeLeft(8), e.keepAlive)
+		}
+		return
+	}
+	// Losses come first: the new deadline does not cover them.
+	e.reconcileLeases(call, reply.KeepAlive.Leases)
+	if e.session != s {
+		return // the last loss completed a shutdown
+	}
+	e.reconcileMemberships(call, reply.KeepAlive.Groups)
+	// The store counted from some moment after the call was sent.
+	if !s.deadline.extend(call.sentAt + e.cfg.trusted(reply.KeepAlive.Remaining)) {
+		e.checkDeadline()
+		return
+	}
+	e.confirmed(call, reply.KeepAlive.Remaining)
+	e.publish(Event{Kind: SessionRenewed, Latency: e.now - call.sentAt})
+}
+
+func (e *Engine) confirmed(call *Call, remaining time.Duration) {
+	s := e.session
+	s.pending, s.verified = nil, call.serial
+	s.expires = max(s.expires, call.sentAt+remaining)
+	e.state, e.storeErr = Live, nil
+	e.after(&s.timer, s.deadline.remaining(e.now), e.checkDeadline)
+	// A store that confirms less than a lease needs the next keep-alive sooner.
+	e.after(&e.renewTimer, min(call.sentAt+s.renew-e.now, 3*e.shareOfTimeLeft(4)), e.keepAlive)
+}
+
+func (e *Engine) suspend(err error) {
+	if e.state == Live {
+		e.leaveState(Suspended)
+		e.publish(Event{Kind: SessionSuspended, Err: err})
+	}
+	e.blame(err)
+}
+
+// blame records why the session is not live. Silence does not hide a reason
+// that the store gave earlier.
+func (e *Engine) blame(err error) {
+	if e.storeErr == nil || !errors.Is(err, ErrNoAnswer) {
+		e.storeErr = err
+	}
+}
+
+func (e *Engine) leaveState(next SessionState) {
+	if e.state == Live {
+		e.notLiveSince = e.now
+	}
+	e.state = next
+}
+
+func (e *Engine) checkDeadline() {
+	if e.session == nil || e.session.deadline.remaining(e.now) > 0 {
+		return
+	}
+	err := e.storeErr
+	if err == nil {
+		err = errDeadlinePassed
+	}
+	e.loseSession(DeadlinePassed, err)
+}
+
+func (e *Engine) loseSession(reason Reason, err error) {
+	s := e.session
+	e.publish(Event{Kind: SessionEnded, Reason: reason, Err: err})
+	e.storeErr = err
+	e.leaveState(Opening)
+	// Closing frees the leases. Drift and margin are the time that stopped work
+	// has to come to rest, so do not free them sooner than the store would.
+	if reason == SessionExpired {
+		s.expires = e.now
+	}
+	e.abandoned = append(e.abandoned, s)
+	e.timers.set(&s.timer, s.expires, func() { e.closeSession(s) })
+	e.dropSession(reason)
+}
+
+// dropSession forgets all that the store knew of the session.
+func (e *Engine) dropSession(reason Reason) {
+	e.session = nil
+	e.timers.stop(&e.renewTimer)
+	e.resetLanes()
+	e.resetWaiters()
+	e.resetLeases(reason)
+	e.resetGroups()
+}
+
+func (e *Engine) closeSession(s *session) {
+	e.timers.stop(&s.timer)
+	e.abandoned = slices.DeleteFunc(e.abandoned, func(each *session) bool { return each == s })
+	e.send(s, &Call{Op: OpClose, Timeout: e.cfg.callTimeout()})
+}
+
+// closeForGood ends a shutdown, once no term is left.
+func (e *Engine) closeForGood() {
+	e.publish(Event{Kind: SessionClosed})
+	e.leaveState(Closed)
+	if e.session != nil {
+		e.closeSession(e.session)
+	}
+	for len(e.abandoned) > 0 {
+		e.closeSession(e.abandoned[0])
+	}
+	e.dropSession(Stopped)
+}

@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/simba-go/simba/backend"
+)
+
+// SessionView is the session as the engine sees it.
+type SessionView struct {
+	Handle   backend.Session
+	ID       string
+	State    SessionState
+	ValidFor time.Duration
+	// NotLiveFor and Err are set unless the state is Live.
+	NotLiveFor time.Duration
+	Err        error
+}
+
+// Session describes the session.
+func (e *Engine) Session() SessionView {
+	view := SessionView{State: e.state, Err: e.storeErr}
+	if s := e.session; s != nil {
+		view.Handle, view.ID, view.ValidFor = s.handle, s.id, s.deadline.remaining(e.now)
+	}
+	if e.state != Live {
+		view.NotLiveFor = e.now - e.notLiveSince
+	}
+	return view
+}
+
+// Status is what an election or group is doing.
+type Status uint8
+
+// The statuses.
+const (
+	Candidate Status = iota
+	Leader
+	Handover
+	Cooldown
+)
+
+// RoleView is an election or a group as the engine sees it.
+type RoleView struct {
+	Role   *Role
+	Status Status
+	// Terms has those that have not been revoked, draining or not, by partition.
+	Terms   []*Term
+	Members []string
+}
+
+// Roles describes the elections and groups that run or are still draining.
+func (e *Engine) Roles() []RoleView {
+	var views []RoleView
+	for _, r := range e.allRoles.items() {
+		if r.Kind == Lock || r.stage > stopping {
+			continue
+		}
+		view := RoleView{Role: r}
+		for partition := range r.current {
+			if t := e.term(r, partition); t != nil {
+				view.Terms = append(view.Terms, t)
+			}
+		}
+		switch {
+		case slices.ContainsFunc(view.Terms, func(t *Term) bool { return t.claim.isCurrent() }):
+			view.Status = Leader
+		case r.ending > 0:
+			view.Status = Handover
+		case r.resting:
+			view.Status = Cooldown
+		}
+		if r.Kind == Group {
+			view.Members = slices.Clone(r.group.members)
+		}
+		views = append(views, view)
+	}
+	return views
+}
+
+// term is the role's term for a partition, if it has one that is not revoked.
+func (e *Engine) term(r *Role, partition int) *Term {
+	l := e.leaseByName[r.leaseName(partition)]
+	if l == nil || l.owner == nil || l.owner.role != r || l.owner.revoked {
+		return nil
+	}
+	return l.owner.term
+}
+
+// LocksHeld counts the terms of locks.
+func (e *Engine) LocksHeld() int { return e.locksHeld }
+
+// Tracked counts the names, memberships and roles that take up memory.
+func (e *Engine) Tracked() int {
+	return e.allLeases.length + len(e.memberships) + e.allRoles.length
+}
