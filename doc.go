@@ -1,0 +1,18 @@
+// Package simba makes work happen on just one replica of a service, through a
+// store that the service already has. It offers leader election ([Election]),
+// locks ([Lock]), leader-only schedules ([Schedule]) and partitioned work
+// ([Group]).
+//
+// A [Client] keeps one session in the store, and one keep-alive renews all that
+// it holds. Each tenure of a name is a [Term], with a fencing token that is
+// higher than any before it. At any instant at most one term of a name is
+// valid, as long as clocks drift less than configured and the store keeps what
+// it acknowledged.
+//
+// A process that is paused can still act after its term has ended. Only a
+// resource that checks the token can stop it, so pass [Term.Token] along with
+// every write that matters.
+//
+// The stores are in the packages under backend. Import one to use its
+// constructor with [New], or its URLs with [Open].
+package simba

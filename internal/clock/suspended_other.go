@@ -1,0 +1,7 @@
+//go:build !linux
+
+package clock
+
+import "time"
+
+func timeSuspended() (total time.Duration, known bool) { return 0, false }

@@ -1,0 +1,193 @@
+package simba
+
+import (
+	"context"
+	"errors"
+
+	"github.com/simba-go/simba/internal/engine"
+)
+
+// Lock is mutual exclusion on a name, among clients and among the goroutines of
+// one client. It is not reentrant, and waiters are in no fixed order. The handle
+// is cheap and keeps nothing, so names may come from data.
+type Lock struct {
+	client   *Client
+	name     string
+	settings roleSettings
+}
+
+// Lock returns a handle, and does not acquire. A bad name is reported by the
+// handle's methods.
+func (c *Client) Lock(name string, opts ...LockOption) *Lock {
+	return &Lock{client: c, name: name, settings: applyOptions(c.roleSettings(), opts)}
+}
+
+// Acquire waits for the lock. The context limits the wait, not the lock: that
+// is held until it is released or lost, and a lost lock is not acquired again.
+//
+// If the wait ends first, the error matches the context's and also [ErrHeld] or
+// [ErrUnavailable], so that a busy lock is not mistaken for a failed store.
+func (l *Lock) Acquire(ctx context.Context, opts ...AcquireOption) (*LockTerm, error) {
+	return l.acquire(ctx, applyOptions(l.settings, opts), nil)
+}
+
+// TryAcquire makes one attempt, and returns [ErrHeld] or [ErrUnavailable] if it
+// fails. On a new client it first waits, within ctx, for the session to open.
+func (l *Lock) TryAcquire(ctx context.Context, opts ...AcquireOption) (*LockTerm, error) {
+	s := applyOptions(l.settings, opts)
+	s.try = true
+	return l.acquire(ctx, s, nil)
+}
+
+// Do acquires the lock, runs work, and releases it. The work's context also ends
+// with ctx; [MaxWait] limits the wait alone.
+//
+// It returns the work's error. If the lock was lost meanwhile, the error matches
+// [ErrTermExpired], even if the work returned nil. If the work outlasts the end
+// of its context by the drain timeout, Do leaves it running and returns
+// [ErrDrainTimeout]. If the work panics, Do releases the lock and panics too.
+func (l *Lock) Do(ctx context.Context, work Work, opts ...AcquireOption) error {
+	if work == nil {
+		return named(l.name, errNilWork)
+	}
+	return l.do(ctx, applyOptions(l.settings, opts), func(ctx context.Context, t *Term) error {
+		_, err := t.perform(ctx, 0, work)
+		return err
+	})
+}
+
+func (l *Lock) do(ctx context.Context, s roleSettings, work Work) error {
+	result := make(chan error, 1)
+	held, err := l.acquire(ctx, s, func(ctx context.Context, t *Term) { result <- work(ctx, t) })
+	if err != nil {
+		return err
+	}
+	r := held.role
+	select {
+	case <-ctx.Done():
+		r.stop()
+	case <-r.end.drained:
+	}
+	<-r.end.drained
+	if err := r.wait(context.Background()); err != nil {
+		return errors.Join(err, held.loss())
+	}
+	err = <-result
+	if panicked, ok := errors.AsType[*panicError](err); ok {
+		panic(panicked.value)
+	}
+	if lost := held.loss(); lost != nil && !errors.Is(err, ErrTermExpired) {
+		return errors.Join(lost, err)
+	}
+	return err
+}
+
+// acquire waits for a term. If there is work, it runs under the term from the
+// moment of the grant.
+func (l *Lock) acquire(ctx context.Context, s roleSettings, work func(context.Context, *Term)) (*LockTerm, error) {
+	if err := ValidateName(l.name); err != nil {
+		return nil, err
+	}
+	if ctx.Err() != nil {
+		return nil, named(l.name, ctx.Err())
+	}
+	spec := engine.Role{Kind: engine.Lock, Style: engine.Handle, Name: l.name, DrainTimeout: s.drain, Try: s.try}
+	if work != nil {
+		spec.Style = engine.Work
+	}
+	r := l.client.newRole(ctx, spec)
+	held, granted := &LockTerm{role: r}, make(chan struct{})
+	r.begin = func(t *Term) {
+		held.Term = t
+		if work != nil {
+			r.launch(ctx, t, func(ctx context.Context) { work(ctx, t) })
+		}
+		close(granted)
+	}
+	if err := r.start(); err != nil {
+		return nil, err
+	}
+
+	wait := ctx
+	if s.maxWait > 0 {
+		var cancel context.CancelFunc
+		wait, cancel = context.WithTimeout(ctx, s.maxWait)
+		defer cancel()
+	}
+	select {
+	case <-granted:
+		return held, nil
+	case <-r.end.drained:
+	case <-wait.Done():
+	}
+	if err := held.giveUpWaiting(wait.Err()); err != nil {
+		return nil, err
+	}
+	return held, nil
+}
+
+// giveUpWaiting says why there is no term, unless one came at the last moment.
+func (t *LockTerm) giveUpWaiting(waitErr error) (err error) {
+	r, c := t.role, t.role.client
+	waiting := false
+	c.step(func() {
+		var obstacle engine.Obstacle
+		if obstacle, waiting = c.engine.GiveUp(&r.Role); waiting {
+			err = outOfTime(obstacleError(r.Name, obstacle), waitErr)
+		}
+	})
+	switch {
+	case waiting:
+		return err
+	case t.Term != nil:
+		return nil
+	case r.obstacle != nil:
+		return obstacleError(r.Name, *r.obstacle)
+	}
+	return named(r.Name, ErrClosed)
+}
+
+func obstacleError(name string, obstacle engine.Obstacle) error {
+	if obstacle.Err != nil {
+		return &UnavailableError{Name: name, Err: obstacle.Err}
+	}
+	return &HeldError{Name: name, Holder: holderOf(obstacle.Holder)}
+}
+
+// LockTerm is the term of an acquired lock. It must be released, from any
+// goroutine, and may be released any number of times.
+type LockTerm struct {
+	*Term
+	role *role
+}
+
+// Release ends the term at once, and waits until the store has freed the lease.
+// The context only limits that wait: the release goes on behind it.
+//
+// If the lock had been lost, the error matches [ErrTermExpired].
+func (t *LockTerm) Release(ctx context.Context) error {
+	t.letGo()
+	select {
+	case <-t.role.end.finished:
+	case <-ctx.Done():
+		if !isClosed(t.role.end.finished) {
+			return errors.Join(t.loss(), named(t.Name(), ctx.Err()))
+		}
+	}
+	return t.loss()
+}
+
+// Close is like [LockTerm.Release], but waits for the store one second at most,
+// and does not count that as an error. On a nil term it does nothing.
+func (t *LockTerm) Close() error {
+	if t == nil {
+		return nil
+	}
+	t.letGo()
+	awaitStore(context.Background(), t.role.end.finished)
+	return t.loss()
+}
+
+func (t *LockTerm) letGo() {
+	t.client.step(func() { t.client.engine.WorkDone(t.core) })
+}

@@ -1,0 +1,142 @@
+package simba
+
+import (
+	"context"
+	"slices"
+
+	"github.com/simba-go/simba/internal/engine"
+)
+
+// role is the client's side of one run of an election, lock or group. Its
+// fields are guarded by the client's lock.
+type role struct {
+	engine.Role
+	client *Client
+	end    ending
+	// values is the parent of its terms' contexts. It never ends.
+	values context.Context
+	// begin takes a new term, under the client's lock.
+	begin func(*Term)
+
+	terms    []*Term // by partition
+	works    int
+	obstacle *engine.Obstacle
+	fatal    error // why the role stopped itself
+}
+
+func (c *Client) newRole(ctx context.Context, spec engine.Role) *role {
+	r := &role{Role: spec, client: c, end: newEnding(), values: context.WithoutCancel(ctx)}
+	r.Party, r.terms = r, make([]*Term, max(spec.Partitions, 1))
+	return r
+}
+
+func (r *role) start() (err error) {
+	if err := validateDrainTimeout(r.DrainTimeout); err != nil {
+		return named(r.Name, err)
+	}
+	c := r.client
+	c.step(func() {
+		if err = c.engine.Start(&r.Role); err == nil && r.Kind == engine.Election {
+			c.elections[r.Name] = append(c.elections[r.Name], r)
+		}
+	})
+	return named(r.Name, err)
+}
+
+func (r *role) stop() {
+	r.client.step(func() { r.client.engine.Stop(&r.Role) })
+}
+
+// abort stops the role for a fault that standing again would not mend.
+func (r *role) abort(err error) {
+	r.client.step(func() {
+		r.fatal = err
+		r.client.engine.Stop(&r.Role)
+	})
+}
+
+// Hear implements engine.Party.
+func (r *role) Hear(n engine.Notice) {
+	switch n.Kind {
+	case engine.Elected:
+		t := newTerm(r, n.Term)
+		r.terms[n.Term.Partition] = t
+		r.begin(t)
+	case engine.Draining:
+		if t := r.terms[n.Term.Partition]; t != nil {
+			t.cancelWork(ErrDraining)
+		}
+	case engine.Revoked:
+		r.terms[n.Term.Partition].revoke()
+		r.terms[n.Term.Partition] = nil
+	case engine.Refused:
+		r.obstacle = n.Obstacle
+	case engine.Drained:
+		r.end.drain(n.TimedOut)
+	case engine.Finished:
+		close(r.end.finished)
+		r.forgetIfOver()
+	}
+}
+
+// launch runs a term's work on a goroutine of its own, and tells the engine
+// when it has returned. The context ends with a drain or a loss.
+func (r *role) launch(parent context.Context, t *Term, work func(context.Context)) {
+	c := r.client
+	ctx, cancel := context.WithCancelCause(parent)
+	t.stopWork = cancel
+	r.works++
+	c.works++
+	go func() {
+		defer cancel(nil)
+		defer c.step(func() {
+			r.works--
+			c.works--
+			c.engine.WorkDone(t.core)
+			r.forgetIfOver()
+		})
+		work(ctx)
+	}()
+}
+
+func (r *role) forgetIfOver() {
+	if r.Kind != engine.Election || r.works > 0 || !isClosed(r.end.finished) {
+		return
+	}
+	elections := r.client.elections
+	elections[r.Name] = slices.DeleteFunc(slices.Clone(elections[r.Name]), func(each *role) bool { return each == r })
+	if len(elections[r.Name]) == 0 {
+		delete(elections, r.Name)
+	}
+}
+
+// run contends until ctx ends or the role is stopped, with work for each term.
+func (r *role) run(ctx context.Context, work func(context.Context, *Term)) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	r.begin = func(t *Term) {
+		r.launch(r.values, t, func(ctx context.Context) { work(ctx, t) })
+	}
+	if err := r.start(); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		r.stop()
+	case <-r.end.drained:
+	}
+	if err := r.wait(context.Background()); err != nil {
+		return err
+	}
+	r.client.mu.Lock()
+	defer r.client.mu.Unlock()
+	if r.fatal == nil && r.client.closing && ctx.Err() == nil {
+		return named(r.Name, ErrClosed)
+	}
+	return r.fatal
+}
+
+func (r *role) wait(ctx context.Context) error {
+	return named(r.Name, r.end.wait(ctx, r.client, &r.works))
+}
