@@ -14,6 +14,7 @@ import (
 // Main runs the command on the process's arguments, and returns its exit code.
 func Main() int {
 	guard.Main()
+	silenceDrivers()
 	root := newRoot()
 	cmd, err := root.ExecuteC()
 	code, message := explain(err)

@@ -13,6 +13,10 @@ import (
 	"github.com/simba-go/simba/internal/guard"
 )
 
+// idleShutdown is how long a waiter that a signal has stopped gives the store to
+// close its session. One that stays open only expires.
+const idleShutdown = 250 * time.Millisecond
+
 // node is this process as the store knows it: one client, the commands that run
 // under its leases, and what signals do to them.
 type node struct {
@@ -30,6 +34,8 @@ type node struct {
 	running   map[*guard.Process]struct{}
 	roles     []role
 	stoppedBy syscall.Signal
+	// stoppedIdle is set if no command was running then.
+	stoppedIdle bool
 }
 
 type mode int
@@ -75,7 +81,15 @@ func openNode(g *globals, s *settings, m mode) (*node, error) {
 
 func (n *node) close() {
 	n.cancel()
-	if err := n.client.Close(); err != nil {
+	ctx := context.Background()
+	n.mu.Lock()
+	if n.stoppedIdle {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, idleShutdown)
+		defer cancel()
+	}
+	n.mu.Unlock()
+	if err := n.client.Shutdown(ctx); err != nil {
 		n.log.Warn("the session was not closed, and will expire", "error", err)
 	}
 }
@@ -125,7 +139,7 @@ func (n *node) stop(sig syscall.Signal) {
 	for process := range n.running {
 		process.Stop(sig)
 	}
-	n.stoppedBy = sig
+	n.stoppedBy, n.stoppedIdle = sig, len(n.running) == 0
 	n.cancel()
 }
 

@@ -103,8 +103,8 @@ func (n *node) keepRunning(ctx context.Context, election *simba.Election, j job)
 	return exitAs(last)
 }
 
-// work runs a command once. If it did not end by itself, the context has ended,
-// and work returns its error.
+// work runs a command once. It returns the context's error if the command was
+// stopped or its lease lost.
 func (n *node) work(ctx context.Context, t *simba.Term, r role, cmd guard.Command) (guard.Result, error) {
 	log := n.log.With("name", t.Name(), "token", t.Token())
 	log.Debug("starting the command")
@@ -120,6 +120,9 @@ func (n *node) work(ctx context.Context, t *simba.Term, r role, cmd guard.Comman
 		giveUp(ctx, t, r, 0)
 	default:
 		log.Debug("the command ended", "status", result.Status)
+		if result.ByItself {
+			return result, nil
+		}
 	}
 	return result, ctx.Err()
 }

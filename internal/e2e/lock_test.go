@@ -88,6 +88,7 @@ func TestSignalEndsAWaiter(t *testing.T) {
 		s.AwaitSessions(3)
 		waiter.Signal(sig).WantExit(128+int(sig)).WantOutput("", "")
 		standby.Signal(sig).WantExit(0)
+		s.AwaitSessions(1)
 	}
 	s.WantEvents("start")
 }

@@ -78,13 +78,21 @@ func TestLostLockIsExit75EvenIfTheCommandSucceeds(t *testing.T) {
 }
 
 func TestCommandThatEndsInTimeKeepsItsStatusThoughSimbaWasFrozen(t *testing.T) {
-	s := parallelSite(t)
-	holder := s.StartProbe("lock a --lease-duration 4s", "-exit", "3")
-	start := s.AwaitEntry("start", 1)
-	holder.Signal(syscall.SIGSTOP)
-	signalPID(t, start.PID, syscall.SIGINT)
-	e2e.Await(t, "the lease's end", func() bool { return len(s.Status().Leases) == 0 })
-	holder.Signal(syscall.SIGCONT).WantExit(3)
+	t.Parallel()
+	var holders []*e2e.Process
+	for _, verb := range []string{"lock", "run"} {
+		// With stores of their own, neither can block the other by freezing in a write.
+		s := e2e.NewSite(t)
+		holders = append(holders, s.StartProbe(verb+" a --lease-duration 4s", "-exit", "3"))
+		start := s.AwaitEntry("start", 1)
+		s.NodeOf(start).Signal(syscall.SIGSTOP)
+		signalPID(t, start.PID, syscall.SIGINT)
+	}
+	// No lease outlasts its duration.
+	time.Sleep(4 * time.Second)
+	for _, holder := range holders {
+		holder.Signal(syscall.SIGCONT).WantExit(3)
+	}
 }
 
 func TestLossIsFinalThoughAKeepAliveThenSucceeds(t *testing.T) {

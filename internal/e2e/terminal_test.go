@@ -30,7 +30,7 @@ func TestCommandReadsTheTerminal(t *testing.T) {
 		"in the child":   `simba lock a -- sh -c 'trap : TTIN; sh -c "$0"; true' ` + ask + " | cat",
 		"under two":      "simba lock b -- simba lock a -c " + ask,
 		"after fg":       "simba lock a -c " + ask + " & sleep 1; fg",
-		"when scheduled": "simba schedule a --fixed-delay 1h -- sh -c " + ask,
+		"when scheduled": "exec simba schedule a --fixed-delay 1h -- sh -c " + ask,
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, shell := interactiveShell(t)

@@ -7,9 +7,10 @@ import (
 	"testing"
 
 	"github.com/simba-go/simba/internal/e2e"
+	"github.com/simba-go/simba/internal/testserver"
 )
 
-const password = "s3cret-Pw"
+const password = testserver.SQLPassword
 
 func wantNoPassword(t *testing.T, p *e2e.Process) {
 	t.Helper()
@@ -20,7 +21,7 @@ func wantNoPassword(t *testing.T, p *e2e.Process) {
 
 func TestBadUsageNamesTheValueAndTheRule(t *testing.T) {
 	s := parallelSite(t)
-	const url = "redis://user:" + password + "@127.0.0.1"
+	const url = "redis://user:" + password + "@127.0.0.1:0"
 	for line, texts := range map[string][]string{
 		"simba lokc":                           {`"lokc"`, "lock"},
 		"simba lock":                           {"NAME is missing"},
@@ -56,12 +57,12 @@ func TestBadUsageNamesTheValueAndTheRule(t *testing.T) {
 		"simba run --partitions 10 " + strings.Repeat("n", 127) + " -- true":  {"128"},
 		"simba lock a --metadata k=" + strings.Repeat("v", 2000) + " -- true": {"1024"},
 
-		"simba " + url:                               {"xxxxx"},
-		"simba status " + url:                        {"name"},
-		"simba lock a " + url + " -- true":           {"xxxxx"},
-		"simba lock a -s" + url + " -- true":         {"xxxxx"},
-		"simba lock a --grace=" + url + " -- true":   {"xxxxx"},
-		"simba lock a --store " + url + ":x -- true": {"xxxxx"},
+		"simba " + url:                              {"xxxxx"},
+		"simba status " + url:                       {"name"},
+		"simba lock a " + url + " -- true":          {"xxxxx"},
+		"simba lock a -s" + url + " -- true":        {"xxxxx"},
+		"simba lock a --grace=" + url + " -- true":  {"xxxxx"},
+		"simba lock a --store " + url + "x -- true": {"xxxxx"},
 	} {
 		wantNoPassword(t, s.Shell(line).WantExit(64).WantMessage(texts...))
 	}

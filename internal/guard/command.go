@@ -48,6 +48,8 @@ type Result struct {
 	// Status is as a shell gives it: the exit code, 128 plus the fatal signal, or
 	// 126 or 127 for a command that could not be executed.
 	Status int
+	// ByItself is set if the command ended before it was told to stop.
+	ByItself bool
 	// Lost is set if the lease was lost, or was within the loss grace of its
 	// deadline, before the group was gone.
 	Lost bool

@@ -72,11 +72,12 @@ func guardCommand(orders <-chan order, reports io.Writer) Result {
 }
 
 func (g *guard) watch(orders <-chan order) Result {
-	for {
+	for byItself := false; ; {
 		status, exited := g.group.poll()
+		byItself = byItself || exited && !g.stopping()
 		if exited && (g.group.empty() || now()-corpseWait > g.killedAt) {
 			// Past KillAt, nobody can tell whether the command ended in time.
-			return Result{Started: true, Status: status, Lost: g.lost || now() >= g.KillAt}
+			return Result{Started: true, Status: status, ByItself: byItself, Lost: g.lost || now() >= g.KillAt}
 		}
 		if exited && !g.stopping() {
 			g.obey(order{Signal: syscall.SIGTERM, Stop: true})

@@ -64,7 +64,7 @@ func TestCommandDoesNotStartWithinTheLossGrace(t *testing.T) {
 func TestLossGraceIsFittedToAShortLease(t *testing.T) {
 	cmd, output := script(t, "echo ran")
 	cmd.LossGrace, cmd.FitLossGrace = time.Hour, true
-	finish(t, Start(cmd, renewed(time.Minute)), cmd, output, Result{Started: true}, "ran\n")
+	finish(t, Start(cmd, renewed(time.Minute)), cmd, output, Result{Started: true, ByItself: true}, "ran\n")
 }
 
 func TestLossCutsAVoluntaryStopShort(t *testing.T) {
@@ -96,5 +96,5 @@ func TestCommandHasItsOwnDirectoryAndEnvironment(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(cmd.Dir, "greet"), []byte("#!/bin/sh\necho $WHO $HOME\n"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	finish(t, Start(cmd, renewed(time.Hour)), cmd, output, Result{Started: true}, "ada\n")
+	finish(t, Start(cmd, renewed(time.Hour)), cmd, output, Result{Started: true, ByItself: true}, "ada\n")
 }

@@ -1,0 +1,151 @@
+//go:build unix
+
+package e2e_test
+
+import (
+	"maps"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/simba-go/simba/internal/e2e"
+	"github.com/simba-go/simba/internal/faultproxy"
+	"github.com/simba-go/simba/internal/testserver"
+)
+
+// server is a running store that nobody has used.
+type server struct {
+	addr, url string
+	// refused has URLs that it turns away, by a word that the message must hold.
+	refused map[string]string
+}
+
+// pollAtThreeSeconds is the time between two looks at a store that sends no hints.
+const pollAtThreeSeconds = 250 * time.Millisecond
+
+var stores = []struct {
+	name  string
+	start func(*testing.T) server
+	// poll is added to the time that a clean handover may take.
+	poll           time.Duration
+	hidesRemaining bool
+	isSQL          bool
+}{
+	{name: "PostgreSQL", start: startPostgres, isSQL: true},
+	{name: "MySQL", start: mySQLStarter(testserver.MySQL), isSQL: true, poll: pollAtThreeSeconds},
+	{name: "MariaDB", start: mySQLStarter(testserver.MariaDB), isSQL: true, poll: pollAtThreeSeconds},
+	{name: "Redis", start: startRedis},
+	{name: "ZooKeeper", start: startZooKeeper, hidesRemaining: true},
+}
+
+func startPostgres(t *testing.T) server {
+	addr := testserver.StartForTest(t, testserver.Postgres(testserver.Volatile)).Addr()
+	url := testserver.PostgresURL(addr, "postgres")
+	return server{addr: addr, url: url, refused: map[string]string{
+		"password authentication failed": withWrongPassword(url),
+		"does not exist":                 testserver.PostgresURL(addr, "nowhere"),
+	}}
+}
+
+func mySQLStarter(spec func(testserver.Durability, ...string) testserver.Spec) func(*testing.T) server {
+	return func(t *testing.T) server {
+		addr := testserver.StartForTest(t, spec(testserver.Volatile)).Addr()
+		url := testserver.MySQLURL(addr, "simba")
+		return server{addr: addr, url: url, refused: map[string]string{
+			"Access denied":              withWrongPassword(url),
+			"Unknown database 'nowhere'": testserver.MySQLURL(addr, "nowhere"),
+		}}
+	}
+}
+
+func withWrongPassword(url string) string { return strings.Replace(url, password, password+"x", 1) }
+
+func startRedis(t *testing.T) server {
+	addr := testserver.StartForTest(t, testserver.Redis("user app on >"+password+" ~* &* +@all")).Addr()
+	url := "redis://app:" + password + "@" + addr
+	return server{addr: addr, url: url, refused: map[string]string{
+		"password": withWrongPassword(url),
+		"DB index": url + "/99",
+	}}
+}
+
+// startZooKeeper has no URL to refuse: ZooKeeper takes any password for an identity.
+func startZooKeeper(t *testing.T) server {
+	addr := testserver.StartForTest(t, testserver.ZooKeeper(testserver.ZooKeeperOptions{})).Addr()
+	return server{addr: addr, url: "zookeeper://app:" + password + "@" + addr + "/simba"}
+}
+
+// behindProxy returns a proxy to the server, and the store's URL through it.
+func (s server) behindProxy(t *testing.T) (*faultproxy.Proxy, string) {
+	proxy, err := faultproxy.Start(s.addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { proxy.Close() })
+	return proxy, strings.Replace(s.url, s.addr, proxy.Addr(), 1)
+}
+
+func TestStores(t *testing.T) {
+	for _, store := range stores {
+		t.Run(store.name, func(t *testing.T) {
+			t.Parallel()
+			server := store.start(t)
+			t.Run("status", func(t *testing.T) { checkStatus(t, e2e.NewSiteOn(t, server.url), !store.hidesRemaining) })
+			t.Run("schema", func(t *testing.T) { checkSchema(e2e.NewSiteOn(t, server.url), store.isSQL) })
+			t.Run("refusals", func(t *testing.T) { checkRefusals(t, server) })
+			t.Run("failover", func(t *testing.T) {
+				checkFailover(t, e2e.NewSiteOn(t, server.url), 500*time.Millisecond+store.poll)
+			})
+		})
+	}
+}
+
+func checkSchema(s *e2e.Site, isSQL bool) {
+	if !isSQL {
+		s.Run("schema", "--apply").WantExit(64).WantMessage("needs no schema")
+		return
+	}
+	s.Run("schema").WantExit(0).AwaitOutput("simba_lease")
+	s.Run("schema", "--apply").WantExit(0).WantOutput("", "")
+	s.Run("schema", "--apply", "--dialect", "sqlite").WantExit(64).WantMessage("--dialect")
+}
+
+func checkRefusals(t *testing.T, server server) {
+	nobody, wrongHost := server.behindProxy(t)
+	nobody.Refuse()
+	silent, silentHost := server.behindProxy(t)
+	silent.Hold(faultproxy.Both)
+	urls := map[string]string{nobody.Addr(): wrongHost, silent.Addr(): silentHost}
+	maps.Copy(urls, server.refused)
+
+	// The waits for the connect timeout all pass together.
+	var checks []func()
+	for cause, url := range urls {
+		s := e2e.NewSiteOn(t, url)
+		lock, status := s.StartProbe("lock a --connect-timeout 2s"), s.Start("status", "--connect-timeout", "2s")
+		standby := s.StartProbe("run a --connect-timeout 2s")
+		checks = append(checks, func() {
+			wantNoPassword(t, lock.WantExit(69).WantMessage(cause))
+			wantNoPassword(t, status.WantExit(69).WantMessage(cause))
+			if strings.Count(lock.Stderr(), "\n") != 1 {
+				t.Errorf("lock said more than one line: %s", lock.Stderr())
+			}
+			wantNoPassword(t, standby.AwaitOutput("still trying").Signal(syscall.SIGTERM).WantExit(0).WantMessage(cause))
+			s.WantEvents()
+		})
+	}
+	for _, check := range checks {
+		check()
+	}
+}
+
+func TestSchemaIsAppliedOnRequest(t *testing.T) {
+	t.Parallel()
+	s := e2e.NewSiteOn(t, "sqlite:simba.db?create-schema=false")
+	s.Run("lock", "a", "--connect-timeout", "2s", "--", "true").WantExit(69).WantMessage("simba schema")
+	for range 2 {
+		s.Run("schema", "--apply").WantExit(0).WantOutput("", "")
+	}
+	s.Run("lock", "a", "--", "true").WantExit(0)
+}
