@@ -20,19 +20,21 @@ var script string
 // Schema returns the SQL script that creates the tables. It may be run again.
 func Schema() string { return script }
 
+type settings struct{ sqlstore.Config }
+
 // Option changes a default of [New].
-type Option func(*sqlstore.Config)
+type Option func(*settings)
 
 // WithCreateSchema says whether opening a session creates missing tables, as it
 // does by default.
 func WithCreateSchema(create bool) Option {
-	return func(cfg *sqlstore.Config) { cfg.KeepSchema = !create }
+	return func(s *settings) { s.KeepSchema = !create }
 }
 
 // WithQueryTimeout limits each statement, with its wait for the file's write
 // lock. By default only the call's context does.
 func WithQueryTimeout(d time.Duration) Option {
-	return func(cfg *sqlstore.Config) { cfg.QueryTimeout = d }
+	return func(s *settings) { s.QueryTimeout = d }
 }
 
 // New returns a store in db, which it never closes and whose settings it leaves
@@ -43,5 +45,5 @@ func New(db *sql.DB, options ...Option) backend.Backend {
 	if db != nil {
 		driver = pool{db}
 	}
-	return sqlstore.New(driver, &dialect, sqlstore.Configure(options))
+	return sqlstore.New(driver, &dialect, sqlstore.Configure(options).Config)
 }

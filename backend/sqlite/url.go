@@ -13,9 +13,6 @@ import (
 	"github.com/simba-go/simba/internal/sqlstore"
 )
 
-// idleConnections covers the calls that one session has in flight at once.
-const idleConnections = 6
-
 func init() {
 	backend.Register("sqlite", openPath)
 	backend.Register("local", openLocal)
@@ -75,6 +72,5 @@ func open(f file, query string) (backend.Owned, error) {
 	if f.db, err = connect(f.path, "rw"); err != nil {
 		return nil, err
 	}
-	f.db.SetMaxIdleConns(idleConnections)
-	return sqlstore.Owned{Store: sqlstore.New(f, &dialect, cfg), Closer: f.db}, nil
+	return sqlstore.Owned{Store: sqlstore.New(f, &dialect, cfg), Closer: sqlstore.OwnPool(f.db)}, nil
 }

@@ -1,9 +1,13 @@
 package sqlstore
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -51,4 +55,18 @@ func TakeBool(params url.Values, key string, absent bool) (bool, error) {
 		return false, fmt.Errorf("%s is %q: it must be true or false", key, params.Get(key))
 	}
 	return value, nil
+}
+
+// ParseURL is url.Parse, with an error that quotes no part of a password.
+func ParseURL(location string) (*url.URL, url.Values, error) {
+	const advice = "; write any of @ : / ? # % & ; in a name or a password as its percent escape"
+	parsed, err := url.Parse(strings.TrimPrefix(location, "jdbc:"))
+	if err != nil || parsed.Opaque != "" || parsed.Fragment != "" || strings.Contains(parsed.EscapedPath(), "@") {
+		return nil, nil, errors.New("it must have the form SCHEME://USER:PASSWORD@HOST:PORT/DATABASE" + advice)
+	}
+	params, err := url.ParseQuery(parsed.RawQuery)
+	if err != nil || strings.Contains(strings.Join(slices.Collect(maps.Keys(params)), ""), "@") {
+		return nil, nil, errors.New("its parameters are malformed" + advice)
+	}
+	return parsed, params, nil
 }

@@ -6,6 +6,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"net"
+	"time"
 )
 
 // badConnTries is how often database/sql itself tries a statement that was not sent.
@@ -65,4 +67,24 @@ func RunOn(ctx context.Context, conn *sql.Conn, st Statement, count func(sql.Res
 		}
 	}
 	return 0, rows.Err()
+}
+
+// OwnPool sizes a pool that was made for a URL. A session has up to six calls in
+// flight, and connections that a burst opened are not kept for long.
+func OwnPool(pool *sql.DB) *sql.DB {
+	pool.SetMaxOpenConns(8)
+	pool.SetMaxIdleConns(8)
+	pool.SetConnMaxIdleTime(time.Minute)
+	return pool
+}
+
+// ExplainNetwork says which part of an address is wrong, if err tells.
+func ExplainNetwork(err error) error {
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return fmt.Errorf("the host name cannot be resolved: %w", err)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return fmt.Errorf("no server answers at that host and port: %w", err)
+	}
+	return err
 }

@@ -1,0 +1,50 @@
+// Package mysql keeps Simba's leases in MySQL 8 or MariaDB 10.6 and later, and
+// fences the user's own transactions with them.
+//
+// Importing it registers the store URLs "mysql://", "mariadb://" and their
+// "jdbc:" forms. Besides the driver's parameters they take create-schema and
+// query-timeout.
+package mysql
+
+import (
+	"database/sql"
+	_ "embed" // for the schema
+	"time"
+
+	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/sqlstore"
+)
+
+//go:embed init-simba-mysql.sql
+var script string
+
+// Schema returns the SQL script that creates the tables. It may be run again.
+func Schema() string { return script }
+
+type settings struct{ sqlstore.Config }
+
+// Option changes a default of [New].
+type Option func(*settings)
+
+// WithCreateSchema says whether opening a session creates missing tables, as it
+// does by default.
+func WithCreateSchema(create bool) Option {
+	return func(s *settings) { s.KeepSchema = !create }
+}
+
+// WithQueryTimeout limits each statement, with its wait for a connection. By
+// default only the call's context does.
+func WithQueryTimeout(d time.Duration) Option {
+	return func(s *settings) { s.QueryTimeout = d }
+}
+
+// New returns a store in db, which it never closes. The driver must be
+// go-sql-driver/mysql, wrapped or not. Any isolation level, time zone and
+// autocommit setting will do.
+func New(db *sql.DB, options ...Option) backend.Backend {
+	var driver sqlstore.Driver
+	if db != nil {
+		driver = newPool(db)
+	}
+	return sqlstore.New(driver, &dialect, sqlstore.Configure(options).Config)
+}
