@@ -17,7 +17,7 @@ type settings struct{ zkconn.Config }
 type ACL string
 
 const (
-	// ACLAuto, the default, is [ACLCreator] if there are credentials, and otherwise [ACLOpen].
+	// ACLAuto is the default: [ACLCreator] if there are credentials, and otherwise [ACLOpen].
 	ACLAuto ACL = zkconn.ACLAuto
 	// ACLOpen lets anyone read, change and delete.
 	ACLOpen ACL = zkconn.ACLOpen

@@ -8,24 +8,24 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/simba-go/simba/internal/faultproxy"
 )
 
 const (
 	ensembleSize = 3
 	// peerPatience is how long a follower that hears nothing from its leader goes on serving.
 	peerPatience = 20 * time.Second
+	// joinPatience is how long a new leader waits for followers before it votes again.
+	joinPatience = 5 * time.Second
 )
 
 // ZooKeeperEnsemble is three servers, whose followers reach their leader through
-// proxies so that one can be cut off.
+// relays so that one can be cut off.
 type ZooKeeperEnsemble struct {
 	// Servers may be stopped and restarted. A restart waits for a quorum, so use
 	// [ZooKeeperEnsemble.Restart] if there is none.
 	Servers []*Server
 
-	links   [ensembleSize][ensembleSize]*faultproxy.Proxy // from, to
+	links   [ensembleSize][ensembleSize]*relay // from, to
 	closers []io.Closer
 }
 
@@ -57,15 +57,15 @@ func (e *ZooKeeperEnsemble) wire(opts ZooKeeperOptions) (settings [ensembleSize]
 			}
 			e.closers = append(e.closers, claim)
 		}
-		settings[to] += fmt.Sprintf("initLimit=%d\nsyncLimit=%[1]d\n", peerPatience/opts.tick())
+		settings[to] += fmt.Sprintf("initLimit=%d\nsyncLimit=%d\n", max(joinPatience/opts.tick(), 2), max(peerPatience/opts.tick(), 2))
 		for from := range ensembleSize {
 			addr := address(ports[0])
 			if from != to {
-				link, err := faultproxy.Start(addr)
+				link, err := startRelay(addr)
 				if err != nil {
 					return settings, err
 				}
-				e.links[from][to], e.closers, addr = link, append(e.closers, link), link.Addr()
+				e.links[from][to], e.closers, addr = link, append(e.closers, link), link.listener.Addr().String()
 			}
 			settings[from] += fmt.Sprintf("server.%d=%s:%d\n", to+1, addr, ports[1])
 		}
@@ -114,8 +114,8 @@ func (e *ZooKeeperEnsemble) Leader(ctx context.Context) (int, error) {
 func (e *ZooKeeperEnsemble) Isolate(server int) {
 	for peer := range ensembleSize {
 		if peer != server {
-			e.links[server][peer].Hold(faultproxy.Both)
-			e.links[peer][server].Hold(faultproxy.Both)
+			e.links[server][peer].hold()
+			e.links[peer][server].hold()
 		}
 	}
 }
@@ -125,7 +125,7 @@ func (e *ZooKeeperEnsemble) Heal() {
 	for _, row := range e.links {
 		for _, link := range row {
 			if link != nil {
-				link.Heal()
+				link.heal()
 			}
 		}
 	}
