@@ -23,7 +23,6 @@ type Client struct {
 	owned    io.Closer // nil unless the client made the store's connections
 	clock    *clock.Clock
 	events   *eventHub
-	end      ending
 
 	// Closing a session must outlive the other calls.
 	calls, closings             context.Context
@@ -34,10 +33,10 @@ type Client struct {
 	timer     *time.Timer
 	timerAt   engine.Time // zero unless the timer is set
 	inFlight  int
-	quiet     chan struct{} // closed when a closed client has no call in flight
-	live      chan struct{} // closed when the session next is live, or the client closes
+	quiet     signal // a closed client has no call in flight
+	live      signal // the session is live again, or the client closes
 	closing   bool
-	works     int
+	end       ending
 	elections map[string][]*role // those that run, or that Stop must still wait for
 }
 
@@ -79,10 +78,7 @@ func newClient(store backend.Backend, owned io.Closer, opts []Option) (*Client, 
 		owned:     owned,
 		clock:     clock.New(),
 		events:    newEventHub(s.logger, s.listeners),
-		end:       newEnding(),
 		engine:    engine.New(s.timing, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))),
-		quiet:     make(chan struct{}),
-		live:      make(chan struct{}),
 		elections: map[string][]*role{},
 	}
 	c.calls, c.cancelCalls = context.WithCancel(context.Background())
@@ -99,9 +95,9 @@ func (c *Client) Ready(ctx context.Context) error {
 		var (
 			session engine.SessionView
 			closing bool
-			live    chan struct{}
+			live    <-chan struct{}
 		)
-		c.step(func() { session, closing, live = c.engine.Session(), c.closing, c.live })
+		c.step(func() { session, closing, live = c.engine.Session(), c.closing, c.live.done() })
 		switch {
 		case closing:
 			return fmt.Errorf("simba: %w", ErrClosed)
@@ -120,8 +116,8 @@ func (c *Client) Ready(ctx context.Context) error {
 }
 
 func (c *Client) wakeReady() {
-	close(c.live)
-	c.live = make(chan struct{})
+	c.live.fire()
+	c.live = signal{}
 }
 
 // Close is [Client.Shutdown] with no limit but the drain timeout.
@@ -139,7 +135,7 @@ func (c *Client) Shutdown(ctx context.Context) error {
 		c.wakeReady()
 		c.engine.Shutdown(shutdownParty{c})
 	})
-	if err := c.end.wait(ctx, c, &c.works); err != nil {
+	if err := c.awaitEnding(ctx, &c.end); err != nil {
 		return fmt.Errorf("simba: closing: %w", err)
 	}
 	return nil
@@ -154,9 +150,9 @@ func (p shutdownParty) Hear(n engine.Notice) {
 
 // finish runs once the drain is over and the session is being closed.
 func (c *Client) finish() {
-	defer close(c.end.finished)
+	defer c.step(c.end.finished.fire)
 	c.cancelCalls()
-	awaitStore(context.Background(), c.quiet)
+	awaitStore(context.Background(), c.await(&c.quiet))
 	c.cancelClosings()
 	if c.owned != nil {
 		if err := c.owned.Close(); err != nil {

@@ -8,43 +8,72 @@ import (
 // storeGrace is how long a call that is stopping waits for the store.
 const storeGrace = time.Second
 
-// ending is the two steps in which a role or a client stops.
-type ending struct {
-	drained  chan struct{} // no term is left
-	timedOut bool
-	finished chan struct{} // the store has been told
+// signal happens once. It is guarded by the client's lock, and makes its channel
+// only if someone waits, which an idle lock's holder does not.
+type signal struct{ channel chan struct{} }
+
+var happened = func() chan struct{} {
+	closed := make(chan struct{})
+	close(closed)
+	return closed
+}()
+
+func (s *signal) fire() {
+	if s.channel != nil && !s.fired() {
+		close(s.channel)
+	}
+	s.channel = happened
 }
 
-func newEnding() ending {
-	return ending{drained: make(chan struct{}), finished: make(chan struct{})}
+func (s *signal) fired() bool { return s.channel == happened }
+
+func (s *signal) done() <-chan struct{} {
+	if s.channel == nil {
+		s.channel = make(chan struct{})
+	}
+	return s.channel
+}
+
+// await gives a signal's channel to a caller that does not hold the lock.
+func (c *Client) await(s *signal) <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return s.done()
+}
+
+// ending is the two steps in which a role or a client stops.
+type ending struct {
+	drained  signal // no term is left
+	finished signal // the store has been told
+	works    int32  // how many are still running
+	timedOut bool
 }
 
 func (e *ending) drain(timedOut bool) {
 	e.timedOut = timedOut
-	close(e.drained)
+	e.drained.fire()
 }
 
-// wait waits for the drain, then briefly for the store. works counts what is
-// still running, under the client's lock.
-func (e *ending) wait(ctx context.Context, c *Client, works *int) error {
-	if !isClosed(e.drained) {
+// awaitEnding waits for the drain, then briefly for the store.
+func (c *Client) awaitEnding(ctx context.Context, e *ending) error {
+	if drained := c.await(&e.drained); !isClosed(drained) {
 		// Work that waits for its own drain would wait for ever without a timeout.
 		var selfWait <-chan time.Time
 		if calledFromWork() {
 			selfWait = time.After(c.settings.timing.Lease)
 		}
 		select {
-		case <-e.drained:
+		case <-drained:
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-selfWait:
 			return ErrDrainTimeout
 		}
 	}
-	awaitStore(ctx, e.finished)
+	awaitStore(ctx, c.await(&e.finished))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e.timedOut || *works > 0 {
+	if e.timedOut || e.works > 0 {
 		return ErrDrainTimeout
 	}
 	return nil

@@ -63,12 +63,13 @@ func (l *Lock) do(ctx context.Context, s roleSettings, work Work) error {
 		return err
 	}
 	r := held.role
+	drained := l.client.await(&r.end.drained)
 	select {
 	case <-ctx.Done():
 		r.stop()
-	case <-r.end.drained:
+		<-drained
+	case <-drained:
 	}
-	<-r.end.drained
 	if err := r.wait(context.Background()); err != nil {
 		return errors.Join(err, held.loss())
 	}
@@ -96,14 +97,10 @@ func (l *Lock) acquire(ctx context.Context, s roleSettings, work func(context.Co
 		spec.Style = engine.Work
 	}
 	r := l.client.newRole(ctx, spec)
-	held, granted := &LockTerm{role: r}, make(chan struct{})
-	r.begin = func(t *Term) {
-		held.Term = t
-		if work != nil {
-			r.launch(ctx, t, func(ctx context.Context) { work(ctx, t) })
-		}
-		close(granted)
+	if work != nil {
+		r.begin = func(t *Term) { r.launch(ctx, t, func(ctx context.Context) { work(ctx, t) }) }
 	}
+	decided := r.decided.done()
 	if err := r.start(); err != nil {
 		return nil, err
 	}
@@ -115,36 +112,29 @@ func (l *Lock) acquire(ctx context.Context, s roleSettings, work func(context.Co
 		defer cancel()
 	}
 	select {
-	case <-granted:
-		return held, nil
-	case <-r.end.drained:
+	case <-decided:
 	case <-wait.Done():
+		if err := r.giveUp(wait.Err()); err != nil {
+			return nil, err
+		}
 	}
-	if err := held.giveUpWaiting(wait.Err()); err != nil {
-		return nil, err
+	switch {
+	case r.held.Term != nil:
+		return &r.held, nil
+	case r.fatal != nil:
+		return nil, r.fatal
 	}
-	return held, nil
+	return nil, named(l.name, ErrClosed)
 }
 
-// giveUpWaiting says why there is no term, unless one came at the last moment.
-func (t *LockTerm) giveUpWaiting(waitErr error) (err error) {
-	r, c := t.role, t.role.client
-	waiting := false
-	c.step(func() {
-		var obstacle engine.Obstacle
-		if obstacle, waiting = c.engine.GiveUp(&r.Role); waiting {
+// giveUp ends a wait for a lock, and returns nil if that was over already.
+func (r *role) giveUp(waitErr error) (err error) {
+	r.client.step(func() {
+		if obstacle, waiting := r.client.engine.GiveUp(&r.Role); waiting {
 			err = outOfTime(obstacleError(r.Name, obstacle), waitErr)
 		}
 	})
-	switch {
-	case waiting:
-		return err
-	case t.Term != nil:
-		return nil
-	case r.obstacle != nil:
-		return obstacleError(r.Name, *r.obstacle)
-	}
-	return named(r.Name, ErrClosed)
+	return err
 }
 
 func obstacleError(name string, obstacle engine.Obstacle) error {
@@ -166,11 +156,11 @@ type LockTerm struct {
 //
 // If the lock had been lost, the error matches [ErrTermExpired].
 func (t *LockTerm) Release(ctx context.Context) error {
-	t.letGo()
+	finished := t.letGo()
 	select {
-	case <-t.role.end.finished:
+	case <-finished:
 	case <-ctx.Done():
-		if !isClosed(t.role.end.finished) {
+		if !isClosed(finished) {
 			return errors.Join(t.loss(), named(t.Name(), ctx.Err()))
 		}
 	}
@@ -183,11 +173,14 @@ func (t *LockTerm) Close() error {
 	if t == nil {
 		return nil
 	}
-	t.letGo()
-	awaitStore(context.Background(), t.role.end.finished)
+	awaitStore(context.Background(), t.letGo())
 	return t.loss()
 }
 
-func (t *LockTerm) letGo() {
-	t.client.step(func() { t.client.engine.WorkDone(t.core) })
+func (t *LockTerm) letGo() (finished <-chan struct{}) {
+	t.client.step(func() {
+		t.client.engine.WorkDone(t.core)
+		finished = t.role.end.finished.done()
+	})
+	return finished
 }

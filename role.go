@@ -15,17 +15,17 @@ type role struct {
 	end    ending
 	// values is the parent of its terms' contexts. It never ends.
 	values context.Context
-	// begin takes a new term, under the client's lock.
+	// begin, if set, starts the work of a new term, under the client's lock.
 	begin func(*Term)
 
-	terms    []*Term // by partition
-	works    int
-	obstacle *engine.Obstacle
-	fatal    error // why the role stopped itself
+	terms   []*Term // by partition
+	decided signal  // it has had a term, or never will
+	held    LockTerm
+	fatal   error // why the role stopped itself
 }
 
 func (c *Client) newRole(ctx context.Context, spec engine.Role) *role {
-	r := &role{Role: spec, client: c, end: newEnding(), values: context.WithoutCancel(ctx)}
+	r := &role{Role: spec, client: c, values: context.WithoutCancel(ctx)}
 	r.Party, r.terms = r, make([]*Term, max(spec.Partitions, 1))
 	return r
 }
@@ -61,7 +61,13 @@ func (r *role) Hear(n engine.Notice) {
 	case engine.Elected:
 		t := newTerm(r, n.Term)
 		r.terms[n.Term.Partition] = t
-		r.begin(t)
+		if r.Kind == engine.Lock {
+			r.held = LockTerm{Term: t, role: r}
+		}
+		if r.begin != nil {
+			r.begin(t)
+		}
+		r.decided.fire()
 	case engine.Draining:
 		if t := r.terms[n.Term.Partition]; t != nil {
 			t.cancelWork(ErrDraining)
@@ -70,11 +76,12 @@ func (r *role) Hear(n engine.Notice) {
 		r.terms[n.Term.Partition].revoke()
 		r.terms[n.Term.Partition] = nil
 	case engine.Refused:
-		r.obstacle = n.Obstacle
+		r.fatal = obstacleError(r.Name, *n.Obstacle)
 	case engine.Drained:
 		r.end.drain(n.TimedOut)
+		r.decided.fire()
 	case engine.Finished:
-		close(r.end.finished)
+		r.end.finished.fire()
 		r.forgetIfOver()
 	}
 }
@@ -85,13 +92,13 @@ func (r *role) launch(parent context.Context, t *Term, work func(context.Context
 	c := r.client
 	ctx, cancel := context.WithCancelCause(parent)
 	t.stopWork = cancel
-	r.works++
-	c.works++
+	r.end.works++
+	c.end.works++
 	go func() {
 		defer cancel(nil)
 		defer c.step(func() {
-			r.works--
-			c.works--
+			r.end.works--
+			c.end.works--
 			c.engine.WorkDone(t.core)
 			r.forgetIfOver()
 		})
@@ -100,7 +107,7 @@ func (r *role) launch(parent context.Context, t *Term, work func(context.Context
 }
 
 func (r *role) forgetIfOver() {
-	if r.Kind != engine.Election || r.works > 0 || !isClosed(r.end.finished) {
+	if r.Kind != engine.Election || r.end.works > 0 || !r.end.finished.fired() {
 		return
 	}
 	elections := r.client.elections
@@ -124,7 +131,7 @@ func (r *role) run(ctx context.Context, work func(context.Context, *Term)) error
 	select {
 	case <-ctx.Done():
 		r.stop()
-	case <-r.end.drained:
+	case <-r.client.await(&r.end.drained):
 	}
 	if err := r.wait(context.Background()); err != nil {
 		return err
@@ -138,5 +145,5 @@ func (r *role) run(ctx context.Context, work func(context.Context, *Term)) error
 }
 
 func (r *role) wait(ctx context.Context) error {
-	return named(r.Name, r.end.wait(ctx, r.client, &r.works))
+	return named(r.Name, r.client.awaitEnding(ctx, &r.end))
 }

@@ -36,8 +36,8 @@ func (c *Client) step(input func()) {
 		go c.call(call)
 	}
 	c.setTimer(now)
-	if c.closing && c.inFlight == 0 && isClosed(c.end.drained) && !isClosed(c.quiet) {
-		close(c.quiet)
+	if c.inFlight == 0 && c.end.drained.fired() {
+		c.quiet.fire()
 	}
 }
 

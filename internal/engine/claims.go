@@ -10,13 +10,13 @@ type claim struct {
 	lease     *lease
 	link      link[*claim]
 	serial    uint64
-	busy      int // how often the one attempt found the record locked
 
 	term      *Term
 	adoptedAt Time
 	working   bool
 	revoked   bool
 	overdue   bool   // the drain timed out, and the work still runs
+	busy      uint8  // how often the one attempt found the record locked
 	giveUp    Reason // why the claim was withdrawn
 	drainOver timer
 }

@@ -68,8 +68,11 @@ func (e *Engine) nextSerial() uint64 {
 	return e.serial
 }
 
+// forever is the longest delay that can safely be added to the time.
+const forever = 100 * 365 * 24 * time.Hour
+
 func (e *Engine) after(t *timer, delay time.Duration, fire func()) {
-	e.timers.set(t, e.now+delay, fire)
+	e.timers.set(t, e.now+min(delay, forever), fire)
 }
 
 // jitter returns between half of d and d, so that nodes fall out of step.

@@ -37,33 +37,39 @@ const (
 // fields, and does not change them after [Engine.Start].
 type Role struct {
 	Party Party
-	Kind  Kind
-	Style Style
 	Name  string
 	// DrainTimeout limits the wait for work after a term is given up or lost.
 	// Zero means no limit.
 	DrainTimeout time.Duration
-	// Try limits a lock to one attempt.
-	Try bool
 	// Partitions and Even describe a group.
 	Partitions int
 	Even       bool
+	Kind       Kind
+	Style      Style
+	// Try limits a lock to one attempt.
+	Try bool
 
-	link    link[*Role]
-	stage   stage
-	current []*claim // by partition: the claim that waits or holds, if any
-	single  [1]*claim
-	group   *group
+	stage    stage
+	timedOut bool
+	link     link[*Role]
+	current  []*claim // by partition: the claim that waits or holds, if any
+	single   [1]*claim
+	group    *group
 
-	ending    int // claims that are no longer current and have not let go yet
-	releasing int // leases that the store has yet to free
-	timedOut  bool
-
-	resting  bool
-	rest     time.Duration
-	penalty  time.Duration // the rest that followed the last failure
-	restOver timer
+	ending    int32 // claims that are no longer current and have not let go yet
+	releasing int32 // leases that the store has yet to free
+	rest      *rest // nil until the role first steps down
 }
+
+// rest is a role's cooldown.
+type rest struct {
+	on      bool
+	length  time.Duration
+	penalty time.Duration // the rest that followed the last failure
+	over    timer
+}
+
+func (r *Role) resting() bool { return r.rest != nil && r.rest.on }
 
 type stage uint8
 
@@ -126,7 +132,9 @@ func (e *Engine) Stop(r *Role) {
 	}
 	r.stage = stopping
 	delete(e.named, roleKey{r.Kind, r.Name})
-	e.timers.stop(&r.restOver)
+	if r.resting() {
+		e.timers.stop(&r.rest.over)
+	}
 	e.restand(r, Stopped)
 }
 
@@ -135,11 +143,12 @@ func (e *Engine) StepDown(r *Role, cooldown time.Duration) {
 	if r.stage != running {
 		return
 	}
-	if r.restOver.isSet() {
-		r.rest = r.restOver.at - e.now
-		e.timers.stop(&r.restOver)
+	rest := r.ownRest()
+	if rest.over.isSet() {
+		rest.length = rest.over.at - e.now
+		e.timers.stop(&rest.over)
 	}
-	r.resting, r.rest = true, max(r.rest, min(cooldown, 100*365*24*time.Hour))
+	rest.on, rest.length = true, max(rest.length, cooldown)
 	e.restand(r, SteppedDown)
 }
 
@@ -149,13 +158,21 @@ func (e *Engine) WorkFailed(t *Term) {
 	if !c.isCurrent() {
 		return
 	}
+	rest := r.ownRest()
 	if e.now-c.adoptedAt > maxPenalty {
-		r.penalty = 0
+		rest.penalty = 0
 	}
 	// Two polls, so that another node is sure to see the name free.
 	first := 2 * e.cfg.poll()
-	r.penalty = doubled(r.penalty, first, max(first, maxPenalty))
-	e.StepDown(r, r.penalty)
+	rest.penalty = doubled(rest.penalty, first, max(first, maxPenalty))
+	e.StepDown(r, rest.penalty)
+}
+
+func (r *Role) ownRest() *rest {
+	if r.rest == nil {
+		r.rest = &rest{}
+	}
+	return r.rest
 }
 
 // Shutdown stops every role, then tells party that all is Drained and closes
@@ -187,7 +204,7 @@ func (r *Role) leaseName(partition int) string {
 	return r.Name
 }
 
-func (r *Role) active() bool { return r.stage == running && !r.resting }
+func (r *Role) active() bool { return r.stage == running && !r.resting() }
 
 // restand makes a role's claims match what it wants now.
 func (e *Engine) restand(r *Role, reason Reason) {
@@ -217,9 +234,9 @@ func (e *Engine) reviewRole(r *Role) {
 	if r.ending > 0 {
 		return
 	}
-	if r.stage == running && r.resting && !r.restOver.isSet() {
-		e.after(&r.restOver, r.rest, func() {
-			r.resting, r.rest = false, 0
+	if r.stage == running && r.resting() && !r.rest.over.isSet() {
+		e.after(&r.rest.over, r.rest.length, func() {
+			r.rest.on, r.rest.length = false, 0
 			e.restand(r, SteppedDown)
 		})
 	}

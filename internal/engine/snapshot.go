@@ -68,7 +68,7 @@ func (e *Engine) Roles() []RoleView {
 			view.Status = Leader
 		case r.ending > 0:
 			view.Status = Handover
-		case r.resting:
+		case r.resting():
 			view.Status = Cooldown
 		}
 		if r.Kind == Group {

@@ -23,11 +23,11 @@ const (
 type Term struct {
 	Name      string
 	Token     int64
-	Kind      Kind
 	Partition int
+	Kind      Kind
 
-	session *session
 	reason  atomic.Int32
+	session *session
 	claim   *claim
 }
 

@@ -20,15 +20,14 @@ const (
 
 // waitState is what a lease knows about the competition.
 type waitState struct {
-	watched   bool
-	hints     int  // since the last acquire or release was begun
-	contended bool // another session held the name since our last release
 	lastToken int64
 	backoff   time.Duration
-
-	yielding bool
-	turns    int // the releases to sit out
-	tenure   time.Duration
+	tenure    time.Duration
+	hints     int // since the last acquire or release was begun
+	turns     int // the releases to sit out while yielding
+	yielding  bool
+	watched   bool
+	contended bool // another session held the name since our last release
 }
 
 // waiters is the engine's state about names that others hold.
