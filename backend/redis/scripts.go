@@ -5,6 +5,8 @@ import (
 	"embed"
 	"encoding/hex"
 	"strings"
+
+	"github.com/simba-go/simba/internal/layout"
 )
 
 //go:embed lua/*.lua
@@ -71,9 +73,9 @@ func newScript(piece int, files ...string) *script {
 type keyspace string
 
 const (
-	leaseKeys   keyspace = "simba:lease:{"
-	groupKeys   keyspace = "simba:group:{"
-	sessionKeys keyspace = "simba:session:{"
+	leaseKeys   keyspace = layout.RedisLease
+	groupKeys   keyspace = layout.RedisGroup
+	sessionKeys keyspace = layout.RedisSession
 
 	metadataField = "meta:"
 	stateField    = "state:"

@@ -28,7 +28,7 @@ type layout struct{ leases, guards, groups, sessions, state dir }
 
 func newLayout(root string) layout {
 	below := func(name string) dir { return dir(dir(root).child(name)) }
-	return layout{below("leases"), below("guards"), below("groups"), below("sessions"), below("state")}
+	return layout{below(zkconn.Leases), below(zkconn.Guards), below(zkconn.Groups), below(zkconn.Sessions), below(zkconn.State)}
 }
 
 func (l layout) group(name string) dir { return dir(l.groups.child(name)) }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/simba-go/simba/internal/printable"
 )
 
 const none = "-"
@@ -27,21 +29,21 @@ func (s Status) WriteText(w io.Writer) error {
 		row("LEASE", "TOKEN", "REMAINING", "HOST", "PID", "SESSION")
 	}
 	for _, lease := range s.Leases {
-		row(plain(lease.Name), strconv.FormatInt(lease.Token, 10), remaining(lease.RemainingMillis),
-			field(lease.Metadata, "host"), field(lease.Metadata, "pid"), plain(lease.Session))
+		row(printable.Cell(lease.Name), strconv.FormatInt(lease.Token, 10), remaining(lease.RemainingMillis),
+			field(lease.Metadata, "host"), field(lease.Metadata, "pid"), printable.Cell(lease.Session))
 	}
 	if len(s.Sessions) > 0 {
 		row("\nSESSION", "REMAINING", "METADATA")
 	}
 	for _, session := range s.Sessions {
-		row(plain(session.ID), remaining(session.RemainingMillis), pairs(session.Metadata))
+		row(printable.Cell(session.ID), remaining(session.RemainingMillis), pairs(session.Metadata))
 	}
 	if len(s.Groups) > 0 {
 		row("\nGROUP", "MEMBER", "PARTITIONS", "HOLDS")
 	}
 	for _, group := range s.Groups {
 		for _, member := range group.Members {
-			row(plain(group.Name), plain(member.Session), declaredCount(member), ranges(member.Held))
+			row(printable.Cell(group.Name), printable.Cell(member.Session), declaredCount(member), ranges(member.Held))
 		}
 	}
 	if notes := s.groupNotes(); len(notes) > 0 {
@@ -66,7 +68,7 @@ func (s Status) groupNotes() (notes []string) {
 	for _, group := range s.Groups {
 		count, agreed := group.Count()
 		if !agreed {
-			notes = append(notes, plain(group.Name)+": the members disagree on the number of partitions")
+			notes = append(notes, printable.Cell(group.Name)+": the members disagree on the number of partitions")
 		}
 		var unowned []int
 		for partition := range min(count, maxPartitions) {
@@ -75,24 +77,15 @@ func (s Status) groupNotes() (notes []string) {
 			}
 		}
 		if len(unowned) > 0 {
-			notes = append(notes, plain(group.Name)+": no owner for "+ranges(unowned))
+			notes = append(notes, printable.Cell(group.Name)+": no owner for "+ranges(unowned))
 		}
 	}
 	return notes
 }
 
-// plain quotes text that could steer a terminal or pass for another cell.
-func plain(text string) string {
-	quoted := strconv.Quote(text)
-	if text == "" || quoted[1:len(quoted)-1] != text || strings.ContainsAny(text, " =") {
-		return quoted
-	}
-	return text
-}
-
 func field(metadata map[string]string, key string) string {
 	if value, ok := metadata[key]; ok {
-		return plain(value)
+		return printable.Cell(value)
 	}
 	return none
 }
@@ -100,7 +93,7 @@ func field(metadata map[string]string, key string) string {
 func pairs(metadata map[string]string) string {
 	var all []string
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
-		all = append(all, plain(key)+"="+plain(metadata[key]))
+		all = append(all, printable.Cell(key)+"="+printable.Cell(metadata[key]))
 	}
 	return cmp.Or(strings.Join(all, " "), none)
 }

@@ -8,14 +8,14 @@ import (
 	driver "github.com/redis/go-redis/v9"
 
 	"github.com/simba-go/simba/backend/redis"
-	"github.com/simba-go/simba/backend/redis/internal/redisnodes"
+	"github.com/simba-go/simba/internal/redisurl"
 )
 
 type clusterClient interface {
+	redisurl.Cluster
 	Options() *driver.ClusterOptions
 	ReloadState(ctx context.Context)
 	MasterForKey(ctx context.Context, key string) (*driver.Client, error)
-	ForEachMaster(ctx context.Context, fn func(context.Context, *driver.Client) error) error
 }
 
 type clusterAdapter struct {
@@ -27,41 +27,13 @@ func (a clusterAdapter) Describe() redis.Description {
 	return redis.Description{Cluster: true, ReadTimeout: a.cluster.Options().ReadTimeout}
 }
 
-// Primaries goes by the slots, as the driver still counts a failed primary that
-// has been replaced.
 func (a clusterAdapter) Primaries(ctx context.Context) ([]redis.Scripting, error) {
-	nodes, err := a.nodes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	ranges, err := a.client.ClusterSlots(ctx).Result()
-	if err != nil {
-		return nil, err
-	}
-	var owners []string
-	for _, slots := range ranges {
-		if len(slots.Nodes) > 0 {
-			owners = append(owners, slots.Nodes[0].Addr)
-		}
-	}
+	nodes, err := redisurl.SlotOwners(ctx, a.cluster)
 	var primaries []redis.Scripting
-	for _, node := range redisnodes.Pick(nodes, owners) {
+	for _, node := range nodes {
 		primaries = append(primaries, adapter{node})
 	}
-	return primaries, nil
-}
-
-// nodes reloads the map of slots, and returns the primaries by address.
-func (a clusterAdapter) nodes(ctx context.Context) (map[string]*driver.Client, error) {
-	var mu sync.Mutex
-	nodes := map[string]*driver.Client{}
-	err := a.cluster.ForEachMaster(ctx, func(_ context.Context, node *driver.Client) error {
-		mu.Lock()
-		defer mu.Unlock()
-		nodes[node.Options().Addr] = node
-		return nil
-	})
-	return nodes, err
+	return primaries, err
 }
 
 // route is where a call goes.
@@ -93,7 +65,7 @@ func (a clusterAdapter) Run(ctx context.Context, batch redis.Batch) []redis.Repl
 // redirections finds new routes for the calls that were sent elsewhere. The
 // backend sends again any that is turned away twice.
 func (a clusterAdapter) redirections(ctx context.Context, replies []redis.Reply) map[route][]int {
-	nodes := sync.OnceValues(func() (map[string]*driver.Client, error) { return a.nodes(ctx) })
+	nodes := sync.OnceValues(func() (map[string]*driver.Client, error) { return redisurl.Masters(ctx, a.cluster) })
 	routes := map[route][]int{}
 	for i, reply := range replies {
 		if reply.Err == nil {

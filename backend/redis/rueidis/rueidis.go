@@ -12,7 +12,7 @@ import (
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/redis"
-	"github.com/simba-go/simba/backend/redis/internal/redisnodes"
+	"github.com/simba-go/simba/internal/redisnodes"
 )
 
 // New returns a backend over a single-server, Sentinel or cluster client, which
