@@ -69,9 +69,7 @@ func (r *role) Hear(n engine.Notice) {
 		}
 		r.decided.fire()
 	case engine.Draining:
-		if t := r.terms[n.Term.Partition]; t != nil {
-			t.cancelWork(ErrDraining)
-		}
+		r.terms[n.Term.Partition].cancelWork(ErrDraining)
 	case engine.Revoked:
 		r.terms[n.Term.Partition].revoke()
 		r.terms[n.Term.Partition] = nil

@@ -124,7 +124,7 @@ func (e *Engine) withdraw(c *claim, reason Reason) {
 	c.giveUp = reason
 	if c.role.Style == Callbacks {
 		e.revoke(c, reason)
-	} else if c.working {
+	} else if c.working && !c.revoked {
 		e.notify(Notice{To: c.role.Party, Kind: Draining, Term: c.term})
 	}
 	e.retire(c)
