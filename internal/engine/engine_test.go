@@ -44,7 +44,7 @@ func (s *script) flush() {
 // next advances the time until the engine makes a call of that kind.
 func (s *script) next(op Op) *Call {
 	s.t.Helper()
-	for limit := s.now + lease; s.now <= limit; {
+	for limit := s.now + leaseTime; s.now <= limit; {
 		s.flush()
 		if i := slices.IndexFunc(s.calls, func(c *Call) bool { return c.Op == op }); i >= 0 {
 			call := s.calls[i]
