@@ -88,5 +88,9 @@ func askState[R any](ctx context.Context, c *Client, session backend.Session, na
 		var none R
 		return none, named(name, fmt.Errorf("this backend keeps no stored state: %w", errors.ErrUnsupported))
 	}
-	return ask(ctx, c, name, func(ctx context.Context) (R, error) { return call(ctx, store) })
+	result, err := ask(ctx, c, name, func(ctx context.Context) (R, error) { return call(ctx, store) })
+	if failed, ok := errors.AsType[*UnavailableError](err); ok && errors.Is(failed.Err, errors.ErrUnsupported) {
+		err = named(name, failed.Err) // no outage, so trying again does not help
+	}
+	return result, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/simba-go/simba/internal/calendar"
@@ -41,33 +42,46 @@ func (l *Lock) Once(ctx context.Context, schedule Schedule, work Work, opts ...A
 	}
 	s := l.settings
 	s.maxWait = max(schedule.plan.CatchUp, earlyTolerance)
-	s = applyOptions(s, opts)
+	return l.onceAt(ctx, applyOptions(s, opts), schedule, tick, work)
+}
 
-	giveUp := time.Now().Add(s.maxWait)
-	for {
-		s.maxWait = min(time.Until(giveUp), recordPollInterval)
-		s.try = s.maxWait <= 0
-		acquired := make(chan struct{})
-		started := make(chan struct{})
-		err := l.do(ctx, s, func(ctx context.Context, t *Term) error {
-			close(acquired)
-			j := &job{Schedule: schedule, term: t, work: func(ctx context.Context, t *Term) error {
-				close(started)
-				return work(ctx, t)
-			}}
-			return j.runOnce(ctx, tick)
-		})
-		waited := errors.Is(err, ErrHeld) || errors.Is(err, ErrUnavailable)
-		if isClosed(acquired) || !waited || ctx.Err() != nil {
-			return isClosed(started), err
-		}
-		if errors.Is(err, ErrHeld) && l.isClaimed(ctx, schedule, tick) {
-			return false, nil
-		}
-		if !time.Now().Before(giveUp) {
-			return false, err
+// onceAt waits for the lock or for another caller's claim. Only the first of the
+// two counts, or a caller could see its own claim and cancel its own work.
+func (l *Lock) onceAt(ctx context.Context, s roleSettings, schedule Schedule, tick time.Time, work Work) (bool, error) {
+	var (
+		first   atomic.Pointer[calendar.Record]
+		gotLock = new(calendar.Record)
+		started atomic.Bool
+	)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	look := func() {
+		if record, ok := l.peekClaim(ctx, tick); ok && first.CompareAndSwap(nil, &record) {
+			cancel()
 		}
 	}
+	go func() {
+		for sleep(ctx, recordPollInterval) && first.Load() == nil {
+			look()
+		}
+	}()
+	err := l.do(ctx, s, func(ctx context.Context, t *Term) error {
+		if !first.CompareAndSwap(nil, gotLock) {
+			return nil
+		}
+		return newJob(schedule, t, func(ctx context.Context, t *Term) error {
+			started.Store(true)
+			return work(ctx, t)
+		}).runOnce(ctx, tick)
+	})
+	if first.Load() == nil && errors.Is(err, ErrHeld) {
+		look() // the wait may have been too short for even one
+	}
+	if record := first.Load(); record != nil && record != gotLock {
+		l.client.warnOfOtherSchedule(l.name, schedule, *record)
+		return false, nil
+	}
+	return started.Load(), err
 }
 
 func (s Schedule) currentTick(now time.Time) (time.Time, error) {
@@ -83,24 +97,20 @@ func (s Schedule) currentTick(now time.Time) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%w within %v of %s for %q: %s", ErrNoTick, s.plan.CatchUp, now.UTC().Format(time.RFC3339), ticks, nearest)
 }
 
-// isClaimed looks at the record without the lock.
-func (l *Lock) isClaimed(ctx context.Context, schedule Schedule, tick time.Time) bool {
+// peekClaim reads the record without the lock, and says whether it claims the tick.
+func (l *Lock) peekClaim(ctx context.Context, tick time.Time) (calendar.Record, bool) {
 	c := l.client
 	var session engine.SessionView
 	c.step(func() { session = c.engine.Session() })
 	if session.Handle == nil {
-		return false
+		return calendar.Record{}, false
 	}
 	res, err := c.readState(ctx, session.Handle, l.name, calendar.Slot)
 	if err != nil {
-		return false
+		return calendar.Record{}, false
 	}
 	record, err := decodeRecord(l.name, res)
-	if err != nil || !record.Tick.Equal(tick) {
-		return false
-	}
-	c.warnOfOtherSchedule(l.name, schedule, record)
-	return true
+	return record, err == nil && record.Tick.Equal(tick)
 }
 
 func (c *Client) warnOfOtherSchedule(name string, schedule Schedule, record calendar.Record) {

@@ -34,8 +34,16 @@ type job struct {
 	Schedule
 	term *Term
 	work Work
+	// began is when the term did, on the client's monotonic clock.
+	began time.Duration
 	// lead is how far this node's clock is ahead of the store's, if that is far.
 	lead time.Duration
+	// behind says that this node's clock is far behind the run record.
+	behind bool
+}
+
+func newJob(s Schedule, t *Term, work Work) *job {
+	return &job{Schedule: s, term: t, work: work, began: t.client.clock.Now()}
 }
 
 var recordedOutcomes = map[Outcome]calendar.Outcome{
@@ -43,7 +51,7 @@ var recordedOutcomes = map[Outcome]calendar.Outcome{
 }
 
 func (s Schedule) followCalendar(ctx context.Context, r *role, t *Term, work Work) {
-	j := &job{Schedule: s, term: t, work: work}
+	j := newJob(s, t, work)
 	t.restartOnFailure(ctx, func() bool {
 		err := j.follow(ctx)
 		switch {
@@ -62,16 +70,14 @@ func (s Schedule) followCalendar(ctx context.Context, r *role, t *Term, work Wor
 }
 
 func (j *job) follow(ctx context.Context) error {
-	var since time.Time
 	for ctx.Err() == nil {
 		record, err := j.load(ctx)
 		if err != nil {
 			return err
 		}
 		now := j.now()
-		if since.IsZero() {
-			since = now
-		}
+		j.warnIfBehind(record.Settled.Sub(now))
+		since := now.Add(j.began - j.term.client.clock.Now())
 		step := j.plan.Decide(record, since, now, j.host())
 		// Reports come before the write: a crash between the two repeats a report
 		// instead of losing it.
@@ -154,6 +160,17 @@ func (j *job) load(ctx context.Context) (calendar.Record, error) {
 	return decodeRecord(j.term.Name(), res)
 }
 
+// warnIfBehind explains a job that stands still after a clock has stepped back.
+func (j *job) warnIfBehind(by time.Duration) {
+	behind := by > time.Minute
+	if behind && !j.behind {
+		j.report(EventScheduleWarning, func(e *Event) {
+			e.Err = fmt.Errorf("the clock is %v behind the run record, so no tick runs until it has caught up", by.Round(time.Second))
+		})
+	}
+	j.behind = behind
+}
+
 // clockLead is zero unless the node's clock is far ahead. The store read its own
 // after it was asked, so a slow call is not taken for a lead.
 func clockLead(asked time.Time, res backend.ReadStateResult) time.Duration {
@@ -186,7 +203,7 @@ func (j *job) save(ctx context.Context, record calendar.Record) error {
 	})()
 	for delay := 10 * time.Millisecond; ; delay = min(2*delay, time.Second) {
 		err := j.term.writeState(saving, calendar.Slot, value)
-		if !errors.Is(err, ErrUnavailable) || errors.Is(err, errors.ErrUnsupported) || saving.Err() != nil {
+		if !errors.Is(err, ErrUnavailable) || saving.Err() != nil {
 			return err
 		}
 		j.report(EventScheduleFailed, func(e *Event) { e.Err = err })
