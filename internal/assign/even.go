@@ -9,29 +9,17 @@ func Even(partitions int, members []string) []int {
 	share, spare := partitions/len(members), partitions%len(members)
 	counts := make([]int, len(members))
 	full := func(member int) bool { return counts[member] > share || counts[member] == share && spare == 0 }
-	bestBid := func(partition int) bid {
-		best := bid{partition: partition, member: -1}
-		for i, member := range members {
-			if full(i) {
-				continue
-			}
-			if weight := Weight(partition, member); best.member < 0 || weight > best.weight {
-				best.member, best.weight = i, weight
-			}
-		}
-		return best
-	}
 
 	open := make(bids, partitions)
 	for partition := range open {
-		open[partition] = bestBid(partition)
+		open[partition] = bestBid(partition, members, full)
 	}
 	heap.Init(&open)
 	owners := make([]int, partitions)
 	for len(open) > 0 {
 		top := open[0]
 		if full(top.member) {
-			open[0] = bestBid(top.partition)
+			open[0] = bestBid(top.partition, members, full)
 			heap.Fix(&open, 0)
 			continue
 		}
@@ -42,11 +30,6 @@ func Even(partitions int, members []string) []int {
 		}
 	}
 	return owners
-}
-
-type bid struct {
-	weight            int64
-	partition, member int
 }
 
 // bids is a heap, highest weight first, and in a tie the lower partition.
