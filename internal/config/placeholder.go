@@ -1,0 +1,91 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+const (
+	maxPlaceholderDepth = 32
+	// maxExpansion bounds the bytes read for all of a file's placeholders, since
+	// keys that each name the next twice would double them at every step.
+	maxExpansion = 16 * maxFileBytes
+)
+
+var (
+	errUnclosed  = errors.New(`a "${" is not closed; write "\${" for the characters themselves`)
+	errRecursive = errors.New("its placeholders refer to each other without end, or grow too large")
+)
+
+type unsetError struct{ name string }
+
+func (e unsetError) Error() string {
+	return fmt.Sprintf("${%.80s} is not set, and has no default", e.name)
+}
+
+// expander replaces ${NAME} and ${NAME:default}.
+type expander struct {
+	// lookup also says whether the text is final, or may hold placeholders itself.
+	lookup func(name string) (text string, final, found bool)
+	spent  int
+}
+
+func (x *expander) expand(text string, depth int) (string, error) {
+	if x.spent += len(text) + 1; depth > maxPlaceholderDepth || x.spent > maxExpansion {
+		return "", errRecursive
+	}
+	var out strings.Builder
+	for {
+		before, after, found := strings.Cut(text, "${")
+		if !found {
+			return out.String() + text, nil
+		}
+		if literal, escaped := strings.CutSuffix(before, `\`); escaped {
+			out.WriteString(literal + "${")
+			text = after
+			continue
+		}
+		end := closingBrace(after)
+		if end < 0 {
+			return "", errUnclosed
+		}
+		value, err := x.resolve(after[:end], depth+1)
+		if err != nil {
+			return "", err
+		}
+		out.WriteString(before + value)
+		text = after[end+1:]
+	}
+}
+
+func (x *expander) resolve(placeholder string, depth int) (string, error) {
+	name, fallback, hasFallback := strings.Cut(placeholder, ":")
+	switch text, final, found := x.lookup(name); {
+	case found && final:
+		if x.spent += len(text); x.spent > maxExpansion {
+			return "", errRecursive
+		}
+		return text, nil
+	case found:
+		return x.expand(text, depth)
+	case hasFallback:
+		return x.expand(fallback, depth)
+	}
+	return "", unsetError{name}
+}
+
+func closingBrace(text string) int {
+	open := 1
+	for i := range len(text) {
+		switch text[i] {
+		case '{':
+			open++
+		case '}':
+			if open--; open == 0 {
+				return i
+			}
+		}
+	}
+	return -1
+}
