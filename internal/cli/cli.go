@@ -48,6 +48,6 @@ outlives its lease, and gets a fencing token in SIMBA_TOKEN.`,
 	g.store.register(root.PersistentFlags())
 	g.log.register(root.PersistentFlags())
 	root.SetVersionTemplate(versionLine() + "\n")
-	root.AddCommand(newLock(g), newRun(g), newSchedule(g), newStatus(g), newSchema(g), newVersion(), newCompletion())
+	root.AddCommand(newLock(g), newRun(g), newSchedule(g), newStatus(g), newSchema(g), newDoctor(g), newRelease(g), newMigrate(g), newVersion(), newCompletion())
 	return root
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -44,19 +45,28 @@ func (a Admin) HasOldMembers(ctx context.Context, name string) (bool, error) {
 	return a.Has(ctx, name, oldMemberTable.columns)
 }
 
+// StateTable is the one table that a session can do without.
+var StateTable = stateTable.name
+
 // MissingTables only reads. A table with other columns is an error.
-func (a Admin) MissingTables(ctx context.Context) (core []string, state bool, _ error) {
-	for _, t := range append([]table{stateTable}, coreTables...) {
-		switch err := a.store.ensure(ctx, t, false); {
-		case a.Is(err, MissingTable) && t == stateTable:
-			state = true
-		case a.Is(err, MissingTable):
-			core = append(core, t.name)
-		case err != nil:
-			return nil, false, err
+func (a Admin) MissingTables(ctx context.Context) (names []string, _ error) {
+	for _, t := range slices.Concat(coreTables, []table{stateTable}) {
+		if err := a.store.ensure(ctx, t, false); a.Is(err, MissingTable) {
+			names = append(names, t.name)
+		} else if err != nil {
+			return nil, err
 		}
 	}
-	return core, state, nil
+	return names, nil
+}
+
+// Count runs a statement whose result is one number.
+func (a Admin) Count(ctx context.Context, statement string) (int64, error) {
+	rows, err := Query(ctx, a.DB(), oneColumn[int64], statement)
+	if len(rows) == 0 {
+		return 0, err
+	}
+	return rows[0], nil
 }
 
 // Standing is a row of simba_lease.
