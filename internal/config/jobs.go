@@ -98,7 +98,11 @@ func (s *settings) jobKey(path []string, v value) string {
 		s.failf("%s must have keys below it, such as cron or command", v.Origin)
 		return ""
 	case field == "":
-		s.unknown(v.Origin, path[min(1, at)], jobFields)
+		misspelt := path[at]
+		if at > 1 && nearest(path[at-1], jobFields) == environmentField && len(path[at-1]) > 2 {
+			misspelt = path[at-1] // the last segment is a variable
+		}
+		s.unknown(v.Origin, misspelt, jobFields)
 		return ""
 	}
 	d := s.draft(strings.Join(path[:at], "."))
