@@ -21,6 +21,13 @@ func TestTwoHundredLocksLoseNoUpdate(t *testing.T) {
 	for range 20 {
 		lanes = append(lanes, s.StartCommand(s.Command("sh", "-ec", `for i in 0 1 2 3 4 5 6 7 8 9; do simba lock count -c "$0"; done`, update)))
 	}
+	// Patience applies to each turn, since all of them can take long under load.
+	for turn := range 200 {
+		e2e.Await(t, "the next turn", func() bool {
+			tokens, _ := os.ReadFile(s.Path("tokens"))
+			return strings.Count(string(tokens), "\n") > turn
+		})
+	}
 	for _, lane := range lanes {
 		lane.WantExit(0).WantOutput("", "")
 	}

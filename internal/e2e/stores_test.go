@@ -21,8 +21,9 @@ type server struct {
 	refused map[string]string
 }
 
-// pollAtThreeSeconds is the time between two looks at a store that sends no hints.
-const pollAtThreeSeconds = 250 * time.Millisecond
+// pollInterval is the time between two looks at a store that sends no hints,
+// with a lease of 3 s.
+const pollInterval = 250 * time.Millisecond
 
 var stores = []struct {
 	name  string
@@ -33,8 +34,8 @@ var stores = []struct {
 	isSQL          bool
 }{
 	{name: "PostgreSQL", start: startPostgres, isSQL: true},
-	{name: "MySQL", start: mySQLStarter(testserver.MySQL), isSQL: true, poll: pollAtThreeSeconds},
-	{name: "MariaDB", start: mySQLStarter(testserver.MariaDB), isSQL: true, poll: pollAtThreeSeconds},
+	{name: "MySQL", start: mySQLStarter(testserver.MySQL), isSQL: true, poll: pollInterval},
+	{name: "MariaDB", start: mySQLStarter(testserver.MariaDB), isSQL: true, poll: pollInterval},
 	{name: "Redis", start: startRedis},
 	{name: "ZooKeeper", start: startZooKeeper, hidesRemaining: true},
 }

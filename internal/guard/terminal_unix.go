@@ -3,6 +3,7 @@
 package guard
 
 import (
+	"errors"
 	"os/signal"
 	"syscall"
 
@@ -49,7 +50,7 @@ func (t *terminal) giveTo(group int) {
 // takeBack returns the terminal to the holder if the borrower has it, or left it
 // with a group that is gone. A shell that has taken it keeps it.
 func (t *terminal) takeBack(borrower int) {
-	if owner := foreground(t.fd); owner != 0 && (owner == borrower || signalGroup(owner, 0) == syscall.ESRCH) {
+	if owner := foreground(t.fd); owner != 0 && (owner == borrower || errors.Is(signalGroup(owner, 0), syscall.ESRCH)) {
 		t.giveTo(t.holderGroup)
 	}
 }
