@@ -55,7 +55,7 @@ func (l *listener) Watch(req backend.WatchRequest) {
 	for _, name := range req.Names {
 		l.watched[name] = struct{}{}
 	}
-	if l.cancel == nil && !l.closed && len(req.Names) > 0 {
+	if l.cancel == nil && !l.closed {
 		ctx, cancel := context.WithCancel(context.Background())
 		l.cancel = cancel
 		l.running.Go(func() { l.run(ctx) })

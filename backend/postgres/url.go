@@ -39,6 +39,9 @@ func open(location string) (backend.Owned, error) {
 func parseURL(location string) (config *pgx.ConnConfig, s settings, err error) {
 	// A list of hosts is more than package url can parse, so pgx gets that part as it is.
 	address, query, _ := strings.Cut(strings.TrimPrefix(location, "jdbc:"), "?")
+	if !strings.HasPrefix(location, "jdbc:") {
+		query = strings.ReplaceAll(query, "+", "%2B") // To libpq a plus is no space.
+	}
 	_, params, err := sqlstore.ParseURL(hostList.ReplaceAllString(address, "${1}host") + "?" + query)
 	if err != nil {
 		return nil, s, err

@@ -116,3 +116,24 @@ func expectError(t *testing.T, err error, parts ...string) {
 		}
 	}
 }
+
+// now is the server's clock, worked out otherwise than by the backends.
+func (d *database) now() string {
+	return pick(d, "(extract(epoch FROM clock_timestamp()) * 1000)::bigint", "ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000)")
+}
+
+func (d *database) setExpiry(session string, fromNow time.Duration) string {
+	return fmt.Sprintf("UPDATE simba_session SET expires_at = %s + %d WHERE session_id = '%s'", d.now(), fromNow.Milliseconds(), session)
+}
+
+func (d *database) expire(n node) { d.exec(d.setExpiry(n.ID(), -time.Second)) }
+
+func (n node) askLater(name string) <-chan backend.Answer {
+	return inBackground(func() backend.Answer {
+		res, err := n.Acquire(n.t.Context(), backend.AcquireRequest{Names: []string{name}})
+		if err != nil {
+			return backend.Answer{Outcome: backend.Failed, Err: err}
+		}
+		return res.Answers[0]
+	})
+}

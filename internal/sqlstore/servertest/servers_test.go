@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -51,6 +52,11 @@ func TestMain(m *testing.M) {
 // onEach runs a test on an empty database of each product.
 func onEach(t *testing.T, test func(t *testing.T, d *database)) {
 	t.Parallel()
+	aloneOnEach(t, test)
+}
+
+// aloneOnEach is onEach for a test that disturbs the whole server.
+func aloneOnEach(t *testing.T, test func(t *testing.T, d *database)) {
 	for _, p := range products {
 		t.Run(p.name, func(t *testing.T) {
 			t.Parallel()
@@ -126,7 +132,7 @@ func (d *database) url() string {
 	for key, value := range d.settings {
 		params.Set(key, value)
 	}
-	location := url.URL{Scheme: pick(d, "postgres", "mysql"), User: url.UserPassword(d.user, d.password), Host: d.addr, Path: d.name, RawQuery: params.Encode()}
+	location := url.URL{Scheme: pick(d, "postgres", "mysql"), User: url.UserPassword(d.user, d.password), Host: d.addr, Path: d.name, RawQuery: strings.ReplaceAll(params.Encode(), "+", "%20")}
 	return location.String()
 }
 
