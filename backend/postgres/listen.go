@@ -51,6 +51,9 @@ func newListener(session *sqlstore.Session, p pool, req backend.OpenRequest) *li
 }
 
 func (l *listener) Watch(req backend.WatchRequest) {
+	if l.notify == nil {
+		return
+	}
 	l.mu.Lock()
 	for _, name := range req.Names {
 		l.watched[name] = struct{}{}

@@ -80,7 +80,7 @@ func newStore(p pool, s settings) store {
 
 func (s store) OpenSession(ctx context.Context, req backend.OpenRequest) (backend.OpenResult, error) {
 	res, err := s.Store.OpenSession(ctx, req)
-	if err == nil && s.listen && req.Notify != nil {
+	if err == nil && s.listen {
 		res.Session = newListener(res.Session.(*sqlstore.Session), s.pool, req)
 	}
 	return res, err
