@@ -51,7 +51,8 @@ const (
 	// EventScheduleFailed says, in Err, why the run record cannot be read or written.
 	EventScheduleFailed EventType = "schedule_failed"
 	// EventScheduleWarning says, in Err, that this node's clock is far ahead of the
-	// store's, or that the run record was written under another schedule.
+	// store's or behind the run record, or that the record was written under
+	// another schedule.
 	EventScheduleWarning EventType = "schedule_warning"
 )
 

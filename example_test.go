@@ -54,7 +54,7 @@ func ExampleElection_Start() {
 		OnRevoked: func(t *simba.Term, reason simba.Reason) { fmt.Println("term", t.Token(), reason) },
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println("leading", (<-elected).Name())
 	fmt.Println(election.Stop(context.Background()))
@@ -85,7 +85,7 @@ func ExampleLock_TryAcquire() {
 	lock := client.Lock("invoice-42")
 	t, err := lock.Acquire(context.Background())
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer t.Close()
 

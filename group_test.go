@@ -123,6 +123,22 @@ func TestOnlyPartitionsThatChangeOwnerMove(t *testing.T) {
 	})
 }
 
+// Under the even spread a crash also moves partitions between survivors, so G7
+// leaves no time for a whole poll.
+func TestNewOwnerLooksSoonForAPartitionBeingDrained(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := memory.New(memory.WithoutHints())
+		last, terms := mustAcquire(t, newNode(t, store), "billing.0"), &termLog{}
+		n := newNode(t, store)
+		start(t, func(ctx context.Context) error {
+			return n.Group("billing", 1).Run(ctx, func(ctx context.Context, term *simba.Term, _ int) error { return terms.hold(ctx, term) })
+		})
+		time.Sleep(20 * time.Millisecond)
+		wantIs(t, last.Close(), nil)
+		within(t, 50*time.Millisecond, "the next owner", func() bool { return len(terms.valid()) == 1 })
+	})
+}
+
 func TestGroupStepDownLeavesAndReturns(t *testing.T) {
 	withAndWithoutHints(t, func(t *testing.T, store backend.Backend) {
 		s := newShards(t, store)

@@ -61,7 +61,8 @@ func (e *Engine) waitFor(l *lease, holder backend.Holder) {
 	if holder.Remaining > 0 {
 		delay = holder.Remaining + time.Millisecond
 	}
-	if l.queue.head.item.role.Kind == Lock && !e.session.hinting && l.backoff < e.cfg.poll() {
+	// A lock is held briefly, and a partition's last owner is about to drain it.
+	if l.queue.head.item.role.Kind != Election && !e.session.hinting && l.backoff < e.cfg.poll() {
 		if look := e.nextBackoff(l); delay == 0 || look < delay {
 			delay = look
 		}
