@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/bsm/redislock"
+	"github.com/go-redsync/redsync/v4"
+	redsyncpool "github.com/go-redsync/redsync/v4/redis/goredis/v9"
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/rueidis"
+	"github.com/redis/rueidis/rueidislock"
+)
+
+// poolSize gives each goroutine of the largest trial a connection.
+const poolSize = 64
+
+func redisClient(t trial) *redis.Client {
+	return redis.NewClient(&redis.Options{Addr: t.Addr, PoolSize: poolSize})
+}
+
+func openRedislock(_ context.Context, t trial) (locker, error) {
+	client := redisClient(t)
+	locks, options := redislock.New(client), &redislock.Options{RetryStrategy: redislock.LinearBackoff(time.Millisecond)}
+	return locker{
+		lock: func(ctx context.Context, name string) (held, error) {
+			lock, err := locks.Obtain(ctx, name, t.Lease, options)
+			return held{release: lock.Release, renew: func(ctx context.Context) error { return lock.Refresh(ctx, t.Lease, nil) }}, err
+		},
+		close: func() { _ = client.Close() },
+	}, nil
+}
+
+func openRedsync(_ context.Context, t trial) (locker, error) {
+	client := redisClient(t)
+	locks := redsync.New(redsyncpool.NewPool(client))
+	return locker{
+		lock: func(ctx context.Context, name string) (held, error) {
+			mutex := locks.NewMutex(name, redsync.WithExpiry(t.Lease), redsync.WithTries(math.MaxInt), redsync.WithRetryDelay(time.Millisecond))
+			return held{
+				release: func(ctx context.Context) error { _, err := mutex.UnlockContext(ctx); return err },
+				renew:   func(ctx context.Context) error { _, err := mutex.ExtendContext(ctx); return err },
+			}, mutex.LockContext(ctx)
+		},
+		close: func() { _ = client.Close() },
+	}, nil
+}
+
+// One key for each lock is the fastest set-up, and right for one server.
+func openRueidislock(_ context.Context, t trial) (locker, error) {
+	locks, err := rueidislock.NewLocker(rueidislock.LockerOption{
+		ClientOption: rueidis.ClientOption{InitAddress: []string{t.Addr}},
+		KeyMajority:  1, NoLoopTracking: true, KeyValidity: t.Lease, ExtendInterval: t.Lease / 3,
+	})
+	if err != nil {
+		return locker{}, err
+	}
+	return locker{
+		lock: func(ctx context.Context, name string) (held, error) {
+			_, release, err := locks.WithContext(ctx, name)
+			return held{release: func(context.Context) error { release(); return nil }}, err
+		},
+		close: locks.Close,
+	}, nil
+}

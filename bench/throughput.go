@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+)
+
+const perSecond = "per second"
+
+func (t trial) name(worker, cycle int) string {
+	switch t.Names {
+	case "fresh":
+		return t.Prefix + strconv.Itoa(worker) + "-" + strconv.Itoa(cycle)
+	case "rows":
+		// Each worker has rows of its own, all over the table.
+		return "row-" + strconv.Itoa(rand.IntN(t.Count/t.Workers)*t.Workers+worker)
+	}
+	return t.Prefix + strconv.Itoa(worker)
+}
+
+// timeLoops repeats a step on each worker, and gives each one's rate after a warm-up.
+func timeLoops(t trial, step func(worker, cycle int) error) (rates []float64, err error) {
+	counts := make([]atomic.Int64, t.Workers)
+	var stop atomic.Bool
+	done := make(chan error, 1)
+	go func() {
+		done <- together(t.Workers, func(worker int) (err error) {
+			for cycle := 0; err == nil && !stop.Load(); cycle++ {
+				err = step(worker, cycle)
+				counts[worker].Add(1)
+			}
+			return err
+		})
+	}()
+	time.Sleep(min(t.Duration/2, time.Second))
+	for i := range counts {
+		counts[i].Store(0)
+	}
+	began := time.Now()
+	time.Sleep(t.Duration)
+	for i := range counts {
+		rates = append(rates, float64(counts[i].Load())/time.Since(began).Seconds())
+	}
+	stop.Store(true)
+	return rates, <-done
+}
+
+func sum(values []float64) (total float64) {
+	for _, value := range values {
+		total += value
+	}
+	return total
+}
+
+func cycleOn(ctx context.Context, t trial, l locker) (figures, error) {
+	rates, err := timeLoops(t, func(worker, cycle int) error {
+		lock, err := l.lock(ctx, t.name(worker, cycle))
+		if err != nil {
+			return err
+		}
+		return lock.release(ctx)
+	})
+	return figures{perSecond: sum(rates)}, err
+}
+
+func measureCycles(ctx context.Context, t trial) (figures, error) {
+	l, err := t.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer l.close()
+	return cycleOn(ctx, t, l)
+}
+
+// measureContention gives each worker a client of its own, on one name.
+func measureContention(ctx context.Context, t trial) (figures, error) {
+	clients := make([]locker, t.Workers)
+	for i := range clients {
+		var err error
+		if clients[i], err = t.open(ctx); err != nil {
+			return nil, err
+		}
+		defer clients[i].close()
+	}
+	var inside atomic.Int32
+	rates, err := timeLoops(t, func(worker, _ int) error {
+		lock, err := clients[worker].lock(ctx, t.Prefix)
+		if err != nil {
+			return err
+		}
+		if inside.Add(1) > 1 {
+			return errors.New("two clients hold the lock")
+		}
+		time.Sleep(t.Hold)
+		inside.Add(-1)
+		return lock.release(ctx)
+	})
+	return figures{perSecond: sum(rates), "smallest share, %": 100 * slices.Min(rates) / max(sum(rates), 1)}, err
+}
