@@ -41,10 +41,11 @@ func alone(fault history.Event, faults []history.Event) bool {
 }
 
 // recoveryTime is how long after calm the last election or partition began a term
-// that it did not go on to lose.
-func recoveryTime(calm time.Duration, terms map[string][]history.Term) (took time.Duration) {
+// that the faults before did not end.
+func recoveryTime(calm, lease time.Duration, terms map[string][]history.Term) (took time.Duration) {
+	sound := func(t history.Term) bool { return t.To > calm+lease || t.To > calm && t.Promised == 0 }
 	for _, name := range worker.Led {
-		if i := slices.IndexFunc(terms[name], func(t history.Term) bool { return t.To > calm && t.Promised == 0 }); i >= 0 {
+		if i := slices.IndexFunc(terms[name], sound); i >= 0 {
 			took = max(took, terms[name][i].From-calm)
 		}
 	}

@@ -75,9 +75,13 @@ func (r *run) printFaults(out io.Writer, events []history.Event) {
 		fmt.Fprintf(table, "  %s\t%d\t%s\t%s\n", name, counts[name], spread(all[name]), spread(lone[name]))
 	}
 	table.Flush()
-	if calm := history.Only(history.Calm, events); len(calm) > 1 && len(check.Awaited(r.setup, calm[1], events)) == 0 {
-		fmt.Fprintf(out, "Every election and partition had an owner %.2f s after the last fault.\n", recoveryTime(calm[1].At, terms).Seconds())
+	var recoveries []time.Duration
+	for _, calm := range history.Only(history.Calm, events)[1:] {
+		if len(check.Awaited(r.setup, calm, events)) == 0 {
+			recoveries = append(recoveries, recoveryTime(calm.At, r.lease, terms))
+		}
 	}
+	fmt.Fprintf(out, "From the last fault to an owner for every election and partition: %s\n", spread(recoveries))
 }
 
 func spread(times []time.Duration) string {

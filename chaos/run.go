@@ -18,6 +18,10 @@ import (
 	"github.com/simba-go/simba/chaos/internal/worker"
 )
 
+// longestStorm is the time between two demands for recovery. Without them, a later
+// SIGKILL would hide a worker that an earlier fault had left stuck.
+const longestStorm = time.Minute
+
 // run is one fault run, from the start of the servers to their end.
 type run struct {
 	options
@@ -47,12 +51,11 @@ func (r *run) execute(ctx context.Context) (err error) {
 	if err := r.startWorkers(ctx, counters.Addr().String()); err != nil {
 		return err
 	}
-	// Faults on a system that never worked would prove nothing.
-	if r.awaitHealth(ctx) {
-		if err := r.injectFaults(ctx); err != nil {
+	plan := newPlanner(r.options, r.faults())
+	for left := r.duration; r.awaitHealth(ctx) && left > 0; left -= longestStorm {
+		if err := r.injectFaults(ctx, plan, min(left, longestStorm)); err != nil {
 			return err
 		}
-		r.awaitHealth(ctx)
 	}
 	r.onEveryNode(func(n *node) { n.rest(ctx) })
 	if err := r.takeCensus(ctx); err != nil {
@@ -96,13 +99,16 @@ func (r *run) awaitHealth(ctx context.Context) bool {
 	return await(ctx, r.lease+r.patience, func() bool { return len(check.Awaited(r.setup, calm, r.snapshot()[known:])) == 0 })
 }
 
-func (r *run) injectFaults(ctx context.Context) error {
+func (r *run) faults() []fault {
 	faults := slices.Concat(processFaults, r.servers.faults)
 	if len(r.servers.addrs) > 0 {
 		faults = append(faults, linkFaults(r.lease)...)
 	}
-	plan := newPlanner(r.options, faults)
-	for end := time.Now().Add(r.duration); ; {
+	return faults
+}
+
+func (r *run) injectFaults(ctx context.Context, plan *planner, duration time.Duration) error {
+	for end := time.Now().Add(duration); ; {
 		round, quiet := plan.next()
 		errs := make([]error, len(round))
 		var all sync.WaitGroup

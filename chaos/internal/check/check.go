@@ -34,7 +34,8 @@ const (
 // Setup is what a run was meant to do.
 type Setup struct {
 	Lease time.Duration
-	// Patience is how long after the last fault everything must be at work again.
+	// Patience is how long everything may take to be at work again, from a lease
+	// after each calm.
 	Patience time.Duration
 	// Names must each be at work again. Jobs, which are among them, must run a tick,
 	// and each of the Workers must get one of the Locks.

@@ -40,12 +40,15 @@ func Awaited(setup Setup, calm history.Event, events []history.Event) []Violatio
 	return found
 }
 
-func checkRecovery(setup Setup, events []history.Event) []Violation {
-	calm := history.Only(history.Calm, events)
-	if len(calm) == 0 {
+func checkRecovery(setup Setup, events []history.Event) (found []Violation) {
+	calms := history.Only(history.Calm, events)
+	if len(calms) == 0 || slices.ContainsFunc(history.Only(history.Fault, events), func(f history.Event) bool { return f.At > calms[len(calms)-1].At }) {
 		return []Violation{unfinished(Recovery, events, "the faults never ended")}
 	}
-	return Awaited(setup, calm[len(calm)-1], events)
+	for _, calm := range calms {
+		found = append(found, Awaited(setup, calm, events)...)
+	}
+	return found
 }
 
 func checkOrphans(events []history.Event) (found []Violation) {

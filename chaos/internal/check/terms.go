@@ -28,18 +28,22 @@ func (x extremes) with(t history.Term) extremes {
 func checkSuccession(terms []history.Term) (found []Violation) {
 	ofFirst := make([]extremes, 1, len(terms)+1) // ofFirst[n] covers terms[:n]
 	for i, t := range terms {
-		earlier := ofFirst[sort.Search(i, func(j int) bool { return terms[j].From >= t.To })]
+		ofFirst = append(ofFirst, ofFirst[i].with(t))
+	}
+	for i, t := range terms {
+		begun := sort.Search(len(terms), func(j int) bool { return terms[j].From >= t.To })
+		earlier := ofFirst[min(begun, i)] // so that each pair is judged once
 		if old := earlier.lastSeen; old.To > t.From {
 			found = append(found, violation(Overlap, t.Name, old.From, t.From,
-				"%v was still valid %v after %v had begun", old, (old.To - t.From).Round(time.Microsecond), t))
+				"%v was still valid %v after %v had begun", old, (old.To-t.From).Round(time.Microsecond), t))
 		} else if old := earlier.lastPromised; old.Promised > t.From {
 			found = append(found, violation(Promise, t.Name, old.From, t.From,
-				"%v began while %v had %v left", t, old, (old.Promised - t.From).Round(time.Microsecond)))
+				"%v began while %v had %v left", t, old, (old.Promised-t.From).Round(time.Microsecond)))
 		}
-		if old := earlier.highest; old.Token > t.Token && t.Token > 0 {
+		// A higher token that was still seen after this term began is an overlap.
+		if old := ofFirst[begun].highest; old.Token > t.Token && t.Token > 0 && old.To <= t.From {
 			found = append(found, violation(Tokens, t.Name, old.From, t.From, "%v came after %v", t, old))
 		}
-		ofFirst = append(ofFirst, ofFirst[i].with(t))
 	}
 	return found
 }

@@ -44,7 +44,7 @@ const (
 	Fault Kind = "fault"
 	// Forgetful says that from Since to At the store may have lost what it acknowledged.
 	Forgetful Kind = "forgetful"
-	// Calm says that the last fault is over.
+	// Calm says that no fault is in force, and that none comes until all is at work.
 	Calm Kind = "calm"
 	// Failed says, in Text, how a worker ended or hung without being told to.
 	Failed Kind = "failed"

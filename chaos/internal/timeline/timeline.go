@@ -25,7 +25,7 @@ const (
 )
 
 // No worker is red, which marks violations.
-var palette = []string{"#0072b2", "#009e73", "#8e5ea2", "#a6611a", "#17808c", "#5c6bc0", "#6b8e23", "#b0578d"}
+var palette = []string{"#0072b2", "#009e73", "#8e5ea2", "#a6611a", "#d6609f", "#22304a", "#6b8e23", "#17808c"}
 
 type canvas struct {
 	bytes.Buffer
