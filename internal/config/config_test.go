@@ -74,6 +74,7 @@ func TestFaultsAreNamedAndShowNoPassword(t *testing.T) {
 	const db = "spring.datasource.url: jdbc:mysql://h/d\nspring.datasource.password: "
 	for text, want := range map[string]string{
 		"\nsimba.session.lease-duraton: 1s":                    "app.yaml:2: simba.session.lease-duraton is not a known key; did you mean simba.session.lease-duration?",
+		"simba:\n\tenabled: true":                              "not tabs",
 		"simba.drift: 0":                                       "did you mean simba.session.drift?",
 		"simba.jdbc: {ttl: 20s, transition: 5000}":             "simba.session.lease-duration: 25s",
 		"simba.redis.transition: 2s":                           "lease-duration: 12s",

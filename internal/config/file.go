@@ -96,6 +96,8 @@ func parseYAML(data []byte) (documents []document, _ error) {
 			return documents, nil
 		case err != nil && strings.Contains(err.Error(), "unknown anchor"): // it quotes what may be a password
 			return nil, errors.New("an alias has no anchor; put a value that begins with * in quotes")
+		case err != nil && strings.Contains(err.Error(), "cannot start any token"):
+			return nil, fmt.Errorf("%w; indent with spaces, not tabs, and put a value that begins with @, %% or ` in quotes", err)
 		case err != nil:
 			return nil, err
 		}

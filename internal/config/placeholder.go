@@ -11,6 +11,8 @@ const (
 	// maxExpansion bounds the bytes read for all of a file's placeholders, since
 	// keys that each name the next twice would double them at every step.
 	maxExpansion = 16 * maxFileBytes
+	// lookupCost makes many tiny placeholders count towards it too.
+	lookupCost = 512
 )
 
 var (
@@ -32,7 +34,7 @@ type expander struct {
 }
 
 func (x *expander) expand(text string, depth int) (string, error) {
-	if x.spent += len(text) + 1; depth > maxPlaceholderDepth || x.spent > maxExpansion {
+	if x.spent += len(text); depth > maxPlaceholderDepth || x.spent > maxExpansion {
 		return "", errRecursive
 	}
 	var out strings.Builder
@@ -60,6 +62,7 @@ func (x *expander) expand(text string, depth int) (string, error) {
 }
 
 func (x *expander) resolve(placeholder string, depth int) (string, error) {
+	x.spent += lookupCost
 	name, fallback, hasFallback := strings.Cut(placeholder, ":")
 	switch text, final, found := x.lookup(name); {
 	case found && final:
