@@ -55,6 +55,9 @@ func parseURL(location string) (config *driver.Config, cfg sqlstore.Config, err 
 	if err := translate(params); err != nil {
 		return nil, cfg, err
 	}
+	if params.Has("strict") { // The driver panics at it.
+		return nil, cfg, errors.New("the driver no longer has the parameter strict; set sql_mode on the server")
+	}
 	if config, err = driver.ParseDSN("/?" + params.Encode()); err != nil {
 		return nil, cfg, err
 	}
