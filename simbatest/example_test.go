@@ -58,12 +58,16 @@ func (c *counter) scenario() simbatest.Scenario {
 			return client.Election("counter").Schedule(ctx, simba.FixedDelay(time.Second), c.increment)
 		},
 		Invariant: func() error {
+			c.mu.Lock()
+			defer c.mu.Unlock()
 			if c.value != c.writes {
 				return fmt.Errorf("the counter is %d after %d increments", c.value, c.writes)
 			}
 			return nil
 		},
 		Finally: func() error {
+			c.mu.Lock()
+			defer c.mu.Unlock()
 			if c.writes == 0 {
 				return errors.New("nothing was counted")
 			}

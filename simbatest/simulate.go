@@ -13,8 +13,8 @@ import (
 )
 
 // Scenario is one run's work, and what must be true of it. It needs a program
-// and at least one check. Checks are called while every node is blocked, and
-// must not block themselves.
+// and at least one check. Checks are called while every node is blocked. They
+// take the fakes' mutexes, as the work does, but must not sleep or call Simba.
 type Scenario struct {
 	// Program runs on every node, and again after each restart.
 	Program Program

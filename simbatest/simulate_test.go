@@ -20,6 +20,8 @@ func TestSimulatedFaultsKeepExclusionAndEnd(t *testing.T) {
 		)
 		valid := func(least int) func() error {
 			return func() error {
+				mu.Lock()
+				defer mu.Unlock()
 				terms = slices.DeleteFunc(terms, func(t *simba.Term) bool { return !t.Valid() })
 				if len(terms) < least || len(terms) > 1 {
 					return fmt.Errorf("%d terms are valid", len(terms))
