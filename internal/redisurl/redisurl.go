@@ -119,7 +119,12 @@ func (a *address) readHosts(list string) error {
 		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
 			return errors.New("a port must be from 1 to 65535")
 		}
-		a.hosts = append(a.hosts, net.JoinHostPort(parsed.Hostname(), port))
+		host = net.JoinHostPort(parsed.Hostname(), port)
+		// The driver parses this again, and its error would quote the password.
+		if _, err := url.Parse((&url.URL{Scheme: "redis", Host: host}).String()); err != nil {
+			return errors.New("an IPv6 address must be valid and in brackets, as in [::1]:6379")
+		}
+		a.hosts = append(a.hosts, host)
 	}
 	return nil
 }
