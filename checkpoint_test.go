@@ -57,7 +57,7 @@ func TestTheStoreRefusesTheCheckpointOfAnEndedTerm(t *testing.T) {
 		next := mustAcquire(t, newNode(t, j.store), "job")
 		wantEqual(t, "the old term has not heard", old.Valid(), true)
 		wantIs(t, old.Checkpoint(t.Context(), []byte("stale")), simba.ErrTermExpired)
-		wantEqual(t, "writes that reached the store", deaf.link.count("WriteState"), 2)
+		wantEqual(t, "writes that reached the store", deaf.link.Count("WriteState"), 2)
 		wantEqual(t, "reason", old.Reason(), simba.ReasonTakenOver)
 		_, _, err := old.LastCheckpoint(t.Context())
 		wantIs(t, err, simba.ErrTermExpired)
@@ -70,7 +70,7 @@ func TestADelayedCheckpointDoesNotReplaceANewerOne(t *testing.T) {
 		n := newNode(t, j.store)
 		held := mustAcquire(t, n, "job")
 		var landLate func() error
-		n.link.once("WriteState", func(land func() error) error {
+		n.link.Once("WriteState", func(land func() error) error {
 			landLate = land
 			return errStoreDown
 		})
@@ -85,7 +85,7 @@ func TestConcurrentCheckpointsDoNotEndTheTerm(t *testing.T) {
 	calTest(t, func(t *testing.T, j *calJob) {
 		n := newNode(t, j.store)
 		held := mustAcquire(t, n, "job")
-		n.link.once("WriteState", func(land func() error) error {
+		n.link.Once("WriteState", func(land func() error) error {
 			time.Sleep(poll)
 			return land()
 		})

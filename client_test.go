@@ -17,6 +17,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend/memory"
+	"github.com/simba-go/simba/internal/faultlink"
 )
 
 func wantMessage(t *testing.T, err error, part string) {
@@ -94,10 +95,10 @@ func TestDeadlineCountsFromTheSend(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(t, memory.New(), simba.WithDrift(0.1), simba.WithMargin(500*time.Millisecond))
 		held := mustAcquire(t, n, "job")
-		n.link.delay(time.Second / 2)
+		n.link.Delay(time.Second / 2)
 		time.Sleep(renew + time.Second)
 		synctest.Wait()
-		n.link.silence()
+		n.link.Silence()
 		const want = lease*9/10 - 500*time.Millisecond - time.Second
 		wantEqual(t, "remaining", held.Remaining(), want)
 		wantEqual(t, "the end", timed(func() { <-held.Done() }), want)
@@ -116,7 +117,7 @@ func TestHealthFollowsTheSession(t *testing.T) {
 			}
 		}
 		expect(0, simba.SessionLive, true)
-		n.link.fail()
+		n.link.Fail()
 		expect(renew, simba.SessionSuspended, true)
 		expect(lease, simba.SessionOpening, true)
 		expect(time.Millisecond, simba.SessionOpening, false)
@@ -124,7 +125,7 @@ func TestHealthFollowsTheSession(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		wantIs(t, n.Ready(ctx), simba.ErrUnavailable, errStoreDown, context.DeadlineExceeded)
-		n.link.heal()
+		n.link.Heal()
 		wantIs(t, n.Ready(t.Context()), nil)
 		expect(0, simba.SessionLive, true)
 		wantIs(t, n.Close(), nil)
@@ -190,13 +191,13 @@ func TestNoCallOutlastsItsContextWithASilentStore(t *testing.T) {
 		for _, silentFromTheStart := range []bool{true, false} {
 			t.Run(fmt.Sprint(name, " ", silentFromTheStart), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					l := newLink(memory.New())
+					l := faultlink.New(memory.New())
 					if silentFromTheStart {
-						l.silence()
+						l.Silence()
 					}
 					n := newNodeOn(t, l)
 					run := start(t, func(ctx context.Context) error { return call(ctx, n) })
-					l.silence()
+					l.Silence()
 					if took := timed(func() { _ = run.stop() }); took > time.Second {
 						t.Fatalf("it took %v", took)
 					}
@@ -240,9 +241,9 @@ func TestAnOutageIsLoggedWithoutAFlood(t *testing.T) {
 		n := newNode(t, memory.New(), simba.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
 		wantIs(t, mustAcquire(t, n, "quiet").Close(), nil)
 		contend(t, n, "job")
-		n.link.fail()
+		n.link.Fail()
 		time.Sleep(lease + 25*time.Second)
-		n.link.heal()
+		n.link.Heal()
 		time.Sleep(time.Second)
 		wantIs(t, n.Close(), nil)
 		for part, want := range map[string]int{

@@ -213,8 +213,8 @@ func TestLeaderReadsWithoutContending(t *testing.T) {
 			holder.Metadata["zone"] != "a&b" || holder.Metadata["pid"] == "" || holder.Metadata["host"] == "" {
 			t.Fatalf("got %+v, %v, %v", holder, ok, err)
 		}
-		wantEqual(t, "acquires", b.link.count("Acquire"), 0)
-		b.link.fail()
+		wantEqual(t, "acquires", b.link.Count("Acquire"), 0)
+		b.link.Fail()
 		_, _, err = b.Election("job").Leader(t.Context())
 		wantIs(t, err, simba.ErrUnavailable, errStoreDown)
 	})
@@ -235,11 +235,11 @@ func TestStandbysPollAllTheirNamesInOneRead(t *testing.T) {
 				contend(t, leader, name)
 				contend(t, standby, name)
 			}
-			acquires, reads := standby.link.count("Acquire"), standby.link.count("Holders")
+			acquires, reads := standby.link.Count("Acquire"), standby.link.Count("Holders")
 			time.Sleep(time.Minute + time.Millisecond)
-			wantEqual(t, "acquires", standby.link.count("Acquire"), acquires)
-			wantEqual(t, "reads", standby.link.count("Holders")-reads, int(time.Minute/tc.interval))
-			wantEqual(t, "keep-alives", leader.link.count("KeepAlive"), int(time.Minute/renew))
+			wantEqual(t, "acquires", standby.link.Count("Acquire"), acquires)
+			wantEqual(t, "reads", standby.link.Count("Holders")-reads, int(time.Minute/tc.interval))
+			wantEqual(t, "keep-alives", leader.link.Count("KeepAlive"), int(time.Minute/renew))
 		})
 	}
 }

@@ -105,7 +105,7 @@ func TestOnlyPartitionsThatChangeOwnerMove(t *testing.T) {
 		change(handover, func() []*node { c = s.join(); return []*node{a, b, c} })
 		change(handover, func() []*node { s.runs[a].cancel(); return []*node{b, c} })
 		wantIs(t, s.runs[a].wait(), nil)
-		change(lease+10*time.Millisecond, func() []*node { b.link.silence(); return []*node{c} })
+		change(lease+10*time.Millisecond, func() []*node { b.link.Silence(); return []*node{c} })
 
 		group := c.Group("billing", partitions)
 		term, ok := group.Term(3)

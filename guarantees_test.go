@@ -14,6 +14,7 @@ import (
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/memory"
+	"github.com/simba-go/simba/internal/faultlink"
 )
 
 // withAndWithoutHints runs a test in virtual time on both kinds of store.
@@ -32,8 +33,8 @@ func TestG1Exclusion(t *testing.T) {
 		first, _ := contend(t, a, "job")
 		second, _ := contend(t, b, "job")
 		// The last confirmed keep-alive lands at once, and its reply is slow.
-		a.link.on("KeepAlive", func(land func() error) error {
-			a.link.silence()
+		a.link.On("KeepAlive", func(land func() error) error {
+			a.link.Silence()
 			defer time.Sleep(2 * time.Second)
 			return land()
 		})
@@ -67,12 +68,12 @@ func TestG3Finality(t *testing.T) {
 			terms, _ := contend(t, n, "job")
 			session := n.Snapshot().Session.ID
 			// Every keep-alive reaches the store, which so keeps the session.
-			n.link.on("KeepAlive", func(land func() error) error {
+			n.link.On("KeepAlive", func(land func() error) error {
 				defer time.Sleep(lease - renew)
 				return land()
 			})
 			time.Sleep(lease)
-			n.link.heal()
+			n.link.Heal()
 			time.Sleep(lease)
 			all := terms.all()
 			if len(all) != 2 || all[0].Valid() || !all[1].Valid() || all[1].Token() <= all[0].Token() {
@@ -142,9 +143,9 @@ func TestG4Pairing(t *testing.T) {
 		awaitTerm(2)
 		breakLease(t, store, terms.all()[1])
 		awaitTerm(3)
-		n.link.fail()
+		n.link.Fail()
 		time.Sleep(lease)
-		n.link.heal()
+		n.link.Heal()
 		awaitTerm(4)
 		wantIs(t, election.Stop(t.Context()), nil)
 
@@ -228,7 +229,7 @@ func TestG6NoOrphans(t *testing.T) {
 	t.Run("cancelled calls", func(t *testing.T) {
 		withAndWithoutHints(t, func(t *testing.T, store backend.Backend) {
 			n, random := newNode(t, store), rand.New(rand.NewPCG(1, 1))
-			n.link.delay(time.Millisecond)
+			n.link.Delay(time.Millisecond)
 			cancelled := 0
 			for i := range 2000 {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.Int64N(int64(5*time.Millisecond))))
@@ -248,7 +249,7 @@ func TestG6NoOrphans(t *testing.T) {
 	t.Run("a lost reply", func(t *testing.T) {
 		withAndWithoutHints(t, func(t *testing.T, store backend.Backend) {
 			n := newNode(t, store)
-			n.link.once("Acquire", loseReply)
+			n.link.Once("Acquire", faultlink.LoseReply)
 			_, err := n.Lock("job").TryAcquire(t.Context())
 			wantIs(t, err, simba.ErrUnavailable, errStoreDown)
 			wantEqual(t, "leases held", len(listStore(t, store).Holders), 1)
@@ -259,10 +260,10 @@ func TestG6NoOrphans(t *testing.T) {
 		withAndWithoutHints(t, func(t *testing.T, store backend.Backend) {
 			n := newNode(t, store)
 			held := mustAcquire(t, n, "job")
-			n.link.on("Release", func(func() error) error { return errStoreDown })
+			n.link.On("Release", func(func() error) error { return errStoreDown })
 			wantEqual(t, "the wait of Close", timed(func() { wantIs(t, held.Close(), nil) }), time.Second)
 			time.Sleep(2 * lease)
-			n.link.heal()
+			n.link.Heal()
 			freed(t, store)
 		})
 	})
@@ -275,11 +276,11 @@ func TestG7Recovery(t *testing.T) {
 			contend(t, a, "job")
 			terms, _ := contend(t, b, "job")
 			time.Sleep(renew + time.Millisecond)
-			a.link.silence()
+			a.link.Silence()
 			within(t, lease+10*time.Millisecond, "a new leader", func() bool { return len(terms.valid()) == 1 })
 		})
 	})
-	outages := map[string]func(*link){"errors": (*link).fail, "silence": (*link).silence}
+	outages := map[string]func(*faultlink.Link){"errors": (*faultlink.Link).Fail, "silence": (*faultlink.Link).Silence}
 	for name, begin := range outages {
 		t.Run("a quarter of a lease of "+name+" costs no term", func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -289,7 +290,7 @@ func TestG7Recovery(t *testing.T) {
 					time.Sleep(lease + time.Duration(offset)*renew/20)
 					begin(n.link)
 					time.Sleep(lease / 4)
-					n.link.set(nil) // calls that hang go on hanging
+					n.link.Set(nil) // calls that hang go on hanging
 				}
 				time.Sleep(lease)
 				wantEqual(t, "terms", len(terms.all()), 1)
@@ -306,7 +307,7 @@ func TestG7Recovery(t *testing.T) {
 				begin(n.link)
 				time.Sleep(3 * lease)
 				wantEqual(t, "valid terms", len(terms.valid()), 0)
-				n.link.set(nil)
+				n.link.Set(nil)
 				within(t, lease+time.Second, "a leader", func() bool { return len(terms.valid()) == 1 })
 			})
 		})

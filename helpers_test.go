@@ -14,6 +14,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/faultlink"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -26,7 +27,7 @@ const (
 )
 
 var (
-	errStoreDown = errors.New("the store is down")
+	errStoreDown = faultlink.ErrDown
 	errBroken    = errors.New("broken work")
 	quiet        = simba.WithLogger(slog.New(slog.DiscardHandler))
 )
@@ -34,7 +35,7 @@ var (
 // node is a client behind a link of its own, with its events recorded.
 type node struct {
 	*simba.Client
-	link *link
+	link *faultlink.Link
 
 	mu     sync.Mutex
 	events []simba.Event
@@ -43,10 +44,10 @@ type node struct {
 // newNode must be called in a synctest bubble. The client is closed with the test.
 func newNode(t *testing.T, store backend.Backend, opts ...simba.Option) *node {
 	t.Helper()
-	return newNodeOn(t, newLink(store), opts...)
+	return newNodeOn(t, faultlink.New(store), opts...)
 }
 
-func newNodeOn(t *testing.T, l *link, opts ...simba.Option) *node {
+func newNodeOn(t *testing.T, l *faultlink.Link, opts ...simba.Option) *node {
 	t.Helper()
 	n := &node{link: l}
 	record := simba.WithListener(func(e simba.Event) {
@@ -59,7 +60,7 @@ func newNodeOn(t *testing.T, l *link, opts ...simba.Option) *node {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		l.heal()
+		l.Heal()
 		_ = n.Close()
 		time.Sleep(time.Hour) // lets calls that a test delayed come to their end
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/memory"
+	"github.com/simba-go/simba/internal/faultlink"
 )
 
 func TestLockExcludesGoroutinesAndClients(t *testing.T) {
@@ -25,7 +26,7 @@ func TestLockExcludesGoroutinesAndClients(t *testing.T) {
 		)
 		for range 3 {
 			n := newNode(t, store)
-			n.link.delay(100 * time.Microsecond)
+			n.link.Delay(100 * time.Microsecond)
 			for range 40 {
 				all.Go(func() {
 					err := n.Lock("counter").Do(t.Context(), func(_ context.Context, term *simba.Term) error {
@@ -64,13 +65,13 @@ func TestBusyIsNotMistakenForDown(t *testing.T) {
 				}
 			}
 		}
-		for _, cut := range []func(){b.link.fail, b.link.silence} {
+		for _, cut := range []func(){b.link.Fail, b.link.Silence} {
 			for _, wait := range []time.Duration{time.Second, 2 * lease} {
 				cut()
 				_, err := b.Lock("free").Acquire(t.Context(), simba.MaxWait(wait))
 				wantIs(t, err, context.DeadlineExceeded, simba.ErrUnavailable)
 				wantEqual(t, "matches ErrHeld", errors.Is(err, simba.ErrHeld), false)
-				b.link.heal()
+				b.link.Heal()
 				wantIs(t, b.Ready(t.Context()), nil)
 			}
 		}
@@ -79,15 +80,15 @@ func TestBusyIsNotMistakenForDown(t *testing.T) {
 
 func TestTryAcquireWaitsOnlyForTheFirstSession(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := newLink(memory.New())
-		l.fail()
+		l := faultlink.New(memory.New())
+		l.Fail()
 		n := newNodeOn(t, l)
-		time.AfterFunc(time.Second, l.heal)
+		time.AfterFunc(time.Second, l.Heal)
 		held, err := n.Lock("job").TryAcquire(t.Context())
 		wantIs(t, err, nil)
 		wantIs(t, held.Close(), nil)
 
-		l.fail()
+		l.Fail()
 		time.Sleep(2 * lease)
 		wantEqual(t, "the wait", timed(func() { _, err = n.Lock("job").TryAcquire(t.Context()) }), 0)
 		wantIs(t, err, simba.ErrUnavailable, errStoreDown)
@@ -99,7 +100,7 @@ func TestTryAcquireIgnoresAnAnswerOlderThanItself(t *testing.T) {
 		store := memory.New(memory.WithoutHints())
 		a, b := newNode(t, store), newNode(t, store)
 		held := mustAcquire(t, a, "job")
-		b.link.delay(time.Second)
+		b.link.Delay(time.Second)
 		early := start(t, func(ctx context.Context) error { _, err := b.Lock("job").TryAcquire(ctx); return err })
 		time.Sleep(1500 * time.Millisecond) // "held" is on its way back
 		wantIs(t, held.Close(), nil)
@@ -179,14 +180,14 @@ func TestDoReportsHowItEnded(t *testing.T) {
 func TestCallsThatArriveMeanwhileTravelTogether(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(t, memory.New())
-		n.link.delay(time.Millisecond)
+		n.link.Delay(time.Millisecond)
 		wantEqual(t, "a lone acquire", timed(func() { mustAcquire(t, n, "lone") }), 2*time.Millisecond)
 		var all sync.WaitGroup
 		for i := range 500 {
 			all.Go(func() { mustAcquire(t, n, fmt.Sprint("name-", i)) })
 		}
 		all.Wait()
-		wantEqual(t, "calls", n.link.count("Acquire"), 3)
+		wantEqual(t, "calls", n.link.Count("Acquire"), 3)
 		wantEqual(t, "locks held", n.Snapshot().LocksHeld, 501)
 	})
 }
@@ -195,7 +196,7 @@ func TestKeepAlivesDoNotWaitForAcquires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(t, memory.New())
 		held := mustAcquire(t, n, "job")
-		n.link.on("Acquire", func(func() error) error { time.Sleep(10 * lease); return errStoreDown })
+		n.link.On("Acquire", func(func() error) error { time.Sleep(10 * lease); return errStoreDown })
 		_, err := n.Lock("other").Acquire(t.Context(), simba.MaxWait(3*lease))
 		wantIs(t, err, simba.ErrUnavailable)
 		wantEqual(t, "valid", held.Valid(), true)
@@ -218,7 +219,7 @@ func TestEveryClientGetsTurns(t *testing.T) {
 					nodes = append(nodes, newNode(t, store))
 				}
 				for i, n := range nodes {
-					n.link.delay(100 * time.Microsecond)
+					n.link.Delay(100 * time.Microsecond)
 					all.Go(func() {
 						for taken.Load() < turns {
 							_ = n.Lock("job").Do(t.Context(), func(context.Context, *simba.Term) error {
@@ -253,7 +254,7 @@ func TestIdleWaitersSendFewRequests(t *testing.T) {
 			start(t, func(ctx context.Context) error { _, err := waiter.Lock(name).Acquire(ctx); return err })
 		}
 		time.Sleep(renew)
-		requests := func() int { return waiter.link.count("Acquire") + waiter.link.count("Holders") }
+		requests := func() int { return waiter.link.Count("Acquire") + waiter.link.Count("Holders") }
 		before := requests()
 		time.Sleep(time.Minute)
 		if sent := requests() - before; sent > int(time.Minute/poll)+1 {

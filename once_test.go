@@ -8,6 +8,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/faultlink"
 )
 
 var (
@@ -72,9 +73,9 @@ func TestOnceWaitsForALockThatIsHeldWithoutAClaim(t *testing.T) {
 func TestOnceOnASlowOrFailedStore(t *testing.T) {
 	calTest(t, func(t *testing.T, j *calJob) {
 		n := newNode(t, j.store)
-		n.link.fail()
+		n.link.Fail()
 		wantIs(t, j.once(n, calHourly, simba.MaxWait(time.Second)).wait(), simba.ErrUnavailable)
-		n.link.delay(400 * time.Millisecond)
+		n.link.Delay(400 * time.Millisecond)
 		calMust(t, j.once(n, calHourly).wait())
 		j.wantTicks("0s")
 	})
@@ -84,7 +85,7 @@ func TestOnceSurvivesALostReplyAndDoesNotRepeatAFailure(t *testing.T) {
 	calTest(t, func(t *testing.T, j *calJob) {
 		j.work = calFails
 		n := newNode(t, j.store)
-		n.link.once("WriteState", loseReply)
+		n.link.Once("WriteState", faultlink.LoseReply)
 		wantIs(t, j.once(n, calHourly).wait(), errBroken)
 		wantIs(t, j.once(n, calHourly).wait(), errCalNotRun)
 		j.wantTicks("0s")
@@ -97,7 +98,7 @@ func TestOnceReportsACrashedRunAndMissedTicks(t *testing.T) {
 		j.work = calTakes(time.Hour)
 		crashed := newNode(t, j.store)
 		call := j.once(crashed, calHourly)
-		crashed.link.fail()
+		crashed.link.Fail()
 		wantIs(t, call.wait(), simba.ErrTermExpired)
 		_ = crashed.Close() // it cannot reach the store
 

@@ -30,7 +30,7 @@ func TestFixedSchedules(t *testing.T) {
 				calUntil(35 * s)
 				j.wantStarts(c.starts)
 				wantEqual(t, "tick", j.all()[0].Tick, simba.Tick{})
-				wantEqual(t, "calls for state", n.link.count("ReadState")+n.link.count("WriteState"), 0)
+				wantEqual(t, "calls for state", n.link.Count("ReadState")+n.link.Count("WriteState"), 0)
 			})
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/faultlink"
 )
 
 var calMinutely = simba.Every(time.Minute)
@@ -69,7 +70,7 @@ func TestANewLeaderCatchesUpOnce(t *testing.T) {
 func TestWithNoCatchUpABlipCostsNoTick(t *testing.T) {
 	calTest(t, func(t *testing.T, j *calJob) {
 		n, _ := j.deploy(calMinutely.WithCatchUp(0))
-		n.link.once("ReadState", loseReply)
+		n.link.Once("ReadState", faultlink.LoseReply)
 		calUntil(70 * time.Second)
 		j.wantTicks("1m0s")
 	})
@@ -111,7 +112,7 @@ func TestARunThatIsCutOff(t *testing.T) {
 					successor, _ := j.deploy(schedule)
 					calUntil(301 * time.Second)
 					if crash {
-						reporter.link.fail()
+						reporter.link.Fail()
 						reporter = successor
 					} else {
 						calMust(t, leader.stop())
@@ -139,7 +140,7 @@ func TestAnOverrunSkipsTicksAndReportsThem(t *testing.T) {
 func TestALostReplyToAClaimRunsTheTickOnce(t *testing.T) {
 	calTest(t, func(t *testing.T, j *calJob) {
 		n, _ := j.deploy(calMinutely)
-		n.link.once("WriteState", loseReply)
+		n.link.Once("WriteState", faultlink.LoseReply)
 		calUntil(70 * time.Second)
 		j.wantTicks("1m0s")
 		wantEqual(t, "outcome", j.record().Outcome, calendar.Completed)
@@ -156,8 +157,8 @@ func TestAClaimThatIsNeverConfirmedDoesNotRun(t *testing.T) {
 			calTest(t, func(t *testing.T, j *calJob) {
 				n, _ := j.deploy(calMinutely)
 				successor, _ := j.deploy(calMinutely)
-				n.link.once("WriteState", func(land func() error) error {
-					n.link.fail()
+				n.link.Once("WriteState", func(land func() error) error {
+					n.link.Fail()
 					return errors.Join(land(), hold())
 				})
 				calUntil(130 * time.Second)
@@ -173,7 +174,7 @@ func TestADrainDuringAClaimLeavesTheTickToTheSuccessor(t *testing.T) {
 		j.work = calTakes(time.Second)
 		n, leader := j.deploy(calMinutely)
 		j.deploy(calMinutely)
-		n.link.once("WriteState", func(land func() error) error {
+		n.link.Once("WriteState", func(land func() error) error {
 			leader.cancel()
 			time.Sleep(time.Millisecond)
 			return land()
@@ -242,8 +243,8 @@ func TestADamagedRecordRunsNothingAndIsReported(t *testing.T) {
 
 func TestAStoreWithoutStateSaysSoAndStillLocks(t *testing.T) {
 	calTest(t, func(t *testing.T, j *calJob) {
-		noTable := newLink(j.store)
-		noTable.on("ReadState", func(func() error) error { return fmt.Errorf("%w: add the table", errors.ErrUnsupported) })
+		noTable := faultlink.New(j.store)
+		noTable.On("ReadState", func(func() error) error { return fmt.Errorf("%w: add the table", errors.ErrUnsupported) })
 		noState := calStore{j.store, func(s backend.Session) backend.Session { return struct{ backend.Session }{s} }}
 		for advice, store := range map[string]backend.Backend{"add the table": noTable, "keeps no stored state": noState} {
 			client, err := simba.New(store, quiet)
