@@ -4,6 +4,7 @@ package cli
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -15,12 +16,13 @@ import (
 func Main() int {
 	guard.Main()
 	silenceDrivers()
-	root := newRoot()
+	g := new(globals)
+	root := newRoot(g)
 	cmd, err := root.ExecuteC()
 	code, message := explain(err)
 	if message != "" {
-		fmt.Fprintln(os.Stderr, "simba:", hidePasswords(message, os.Args[1:]))
-		if code == exitUsage {
+		g.log.say(slog.LevelError, hidePasswords(message, os.Args[1:]))
+		if code == exitUsage && !g.log.json {
 			fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 		}
 	}
@@ -33,7 +35,7 @@ type globals struct {
 	log   logFlags
 }
 
-func newRoot() *cobra.Command {
+func newRoot(g *globals) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "simba",
 		Short: "Run commands under a lock, on a leader, on a schedule or by partition",
@@ -44,10 +46,9 @@ outlives its lease, and gets a fencing token in SIMBA_TOKEN.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	g := new(globals)
-	g.store.register(root.PersistentFlags())
+	g.store.register(root.PersistentFlags(), &g.log)
 	g.log.register(root.PersistentFlags())
 	root.SetVersionTemplate(versionLine() + "\n")
-	root.AddCommand(newLock(g), newRun(g), newSchedule(g), newStatus(g), newSchema(g), newDoctor(g), newRelease(g), newMigrate(g), newVersion(), newCompletion())
+	root.AddCommand(newLock(g), newRun(g), newSchedule(g), newOnce(g), newAgent(g), newStatus(g), newSchema(g), newDoctor(g), newRelease(g), newMigrate(g), newVersion(), newCompletion())
 	return root
 }

@@ -30,7 +30,7 @@ fail, or unknown if the account may not make it. It exits 1 if one fails.`,
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object")
 	strict := cmd.Flags().Bool("strict", false, "exit 1 unless every check is ok")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := checkTimings(s); err != nil {
+		if err := checkTimings(g, s); err != nil {
 			return err
 		}
 		url, err := g.store.resolve()
@@ -43,7 +43,7 @@ fail, or unknown if the account may not make it. It exits 1 if one fails.`,
 		}
 		defer store.Close()
 		report := doctor.Examine(cmd.Context(), store, doctor.Options{
-			Lease: s.lease, RenewInterval: s.renewInterval(), StepTimeout: g.store.connectTimeout, Progress: newProgress(),
+			Lease: s.Session.LeaseDuration, RenewInterval: s.Session.RenewInterval, StepTimeout: g.store.connectTimeout, Progress: newProgress(),
 		})
 		if *asJSON {
 			err = printable.WriteJSON(os.Stdout, report)
@@ -59,8 +59,8 @@ fail, or unknown if the account may not make it. It exits 1 if one fails.`,
 }
 
 // checkTimings refuses what a node would.
-func checkTimings(s *settings) error {
-	if err := s.readEnvironment(); err != nil {
+func checkTimings(g *globals, s *settings) error {
+	if err := s.load(&g.store); err != nil {
 		return err
 	}
 	client, err := simba.New(memstore.New(memstore.Config{}), append(s.clientOptions(), simba.WithLogger(slog.New(slog.DiscardHandler)))...)

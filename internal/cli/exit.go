@@ -15,6 +15,7 @@ const (
 	exitUsage       = 64
 	exitUnavailable = 69
 	exitLost        = 75
+	exitNotFound    = 127
 )
 
 // exitError ends the program with a code and, unless it is empty, a message.

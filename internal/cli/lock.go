@@ -76,8 +76,12 @@ func (f lockFlags) run(n *node, j job) error {
 
 // runOnce runs a job's command under a lock, releases it, and gives the exit.
 func (n *node) runOnce(t *simba.LockTerm, j job) error {
-	result, tried := n.execute(n.ctx, t.Term, j.commandFor(t.Term, 0))
-	err := t.Close()
+	result, tried := n.execute(n.ctx, t.Term, j.commandFor(n.ctx, t.Term, 0))
+	return n.exitAfter(t.Term, result, tried, t.Close())
+}
+
+// exitAfter gives the exit of a command that ran under a lock, whose release gave err.
+func (n *node) exitAfter(t *simba.Term, result guard.Result, tried bool, err error) error {
 	// The guard has the last word on the deadline, since this process may have
 	// been frozen while the command finished in time.
 	taken := errors.Is(err, simba.ErrTermExpired) && t.Reason() != simba.ReasonDeadlinePassed
@@ -85,9 +89,9 @@ func (n *node) runOnce(t *simba.LockTerm, j job) error {
 	case !tried:
 		return exitWith(guard.SignalStatus(n.stopSignal()))
 	case result.Lost && !result.Started:
-		return exitf(exitLost, "too little of the lock %q was left to start the command; see --loss-grace", j.name)
+		return exitf(exitLost, "too little of the lock %q was left to start the command; see --loss-grace", t.Name())
 	case result.Lost || taken && result.Started:
-		return exitf(exitLost, "the lock %q was lost while the command ran; the command ended with status %d", j.name, result.Status)
+		return exitf(exitLost, "the lock %q was lost while the command ran; the command ended with status %d", t.Name(), result.Status)
 	}
 	return exitAs(result)
 }

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -20,12 +22,15 @@ const idleShutdown = 250 * time.Millisecond
 // node is this process as the store knows it: one client, the commands that run
 // under its leases, and what signals do to them.
 type node struct {
+	// client is nil in an agent that is switched off.
 	client         *simba.Client
 	log            *slog.Logger
 	settings       *settings
 	storeURL       string
 	connectTimeout time.Duration
 	mode           mode
+	// output is nil unless the commands' lines are marked.
+	output *output
 	// ctx ends with a signal that stops the node.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -45,17 +50,15 @@ const (
 	oneShot mode = iota
 	// service stands by for as long as it takes, and logs what it does.
 	service
+	// agent is a service that runs the configuration's jobs.
+	agent
 )
 
 // role is an election or a group.
 type role interface{ StepDown(cooldown time.Duration) }
 
 func openNode(g *globals, s *settings, m mode) (*node, error) {
-	if err := s.readEnvironment(); err != nil {
-		return nil, err
-	}
-	url, err := g.store.resolve()
-	if err != nil {
+	if err := s.load(&g.store); err != nil {
 		return nil, err
 	}
 	level := slog.LevelInfo
@@ -63,13 +66,26 @@ func openNode(g *globals, s *settings, m mode) (*node, error) {
 		level = slog.LevelError
 	}
 	n := &node{
-		log: g.log.logger(level), settings: s, storeURL: url, connectTimeout: g.store.connectTimeout, mode: m,
+		log: g.log.logger(level), settings: s, connectTimeout: g.store.connectTimeout, mode: m,
 		running: map[*guard.Process]struct{}{},
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.handleSignals()
 	guard.ReapChildren()
-	if n.client, err = simba.Open(url, append(s.clientOptions(), simba.WithLogger(n.log))...); err != nil {
+	for _, warning := range s.Warnings {
+		n.log.Warn(warning)
+	}
+	switch {
+	case !s.Enabled && m == agent:
+		return n, nil
+	case !s.Enabled:
+		return nil, errors.New("simba.enabled is false, so nothing connects and the command is not run")
+	}
+	var err error
+	if n.storeURL, err = g.store.resolve(); err != nil {
+		return nil, err
+	}
+	if n.client, err = simba.Open(n.storeURL, append(s.clientOptions(), simba.WithLogger(n.log))...); err != nil {
 		return nil, err
 	}
 	if err := s.settleLossGrace(); err != nil {
@@ -81,6 +97,9 @@ func openNode(g *globals, s *settings, m mode) (*node, error) {
 
 func (n *node) close() {
 	n.cancel()
+	if n.client == nil {
+		return
+	}
 	ctx := context.Background()
 	n.mu.Lock()
 	if n.stoppedIdle {
@@ -129,7 +148,7 @@ func (n *node) handle(sig syscall.Signal) {
 		}
 	default:
 		for _, r := range n.roles {
-			r.StepDown(n.settings.lease)
+			r.StepDown(n.settings.Session.LeaseDuration)
 		}
 	}
 }
@@ -160,7 +179,15 @@ func (n *node) stepDownOnSignal(r role) {
 // execute runs a command under a term, and stops it when ctx ends. Once the node
 // has been stopped or ctx has ended, it does not try, and returns false.
 func (n *node) execute(ctx context.Context, t *simba.Term, cmd guard.Command) (result guard.Result, tried bool) {
-	cmd.Grace, cmd.LossGrace, cmd.FitLossGrace = n.settings.grace, n.settings.lossGrace, n.settings.lossGraceIsDefault()
+	cmd.Grace = cmp.Or(cmd.Grace, n.settings.grace)
+	cmd.LossGrace, cmd.FitLossGrace = n.settings.lossGrace, n.settings.lossGraceIsDefault()
+	if n.output != nil {
+		finish, err := n.output.capture(&cmd, t.Name())
+		if err != nil {
+			return guard.Result{Status: exitFailure, ByItself: true, Problem: "cannot capture the command's output: " + err.Error()}, true
+		}
+		defer finish(ctx)
+	}
 	n.mu.Lock()
 	if n.ctx.Err() != nil || ctx.Err() != nil {
 		n.mu.Unlock()

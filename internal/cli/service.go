@@ -22,11 +22,14 @@ type serviceFlags struct {
 	globals    *globals
 	settings   *settings
 	partitions int
+	even       bool
+	listen     *string
 }
 
 func newServiceFlags(g *globals, cmd *cobra.Command) *serviceFlags {
-	f := &serviceFlags{globals: g, settings: newSettings(cmd.Flags())}
+	f := &serviceFlags{globals: g, settings: newSettings(cmd.Flags()), listen: listenFlag(cmd.Flags())}
 	cmd.Flags().Var(boundedInt{&f.partitions, 1, 1 << 16}, "partitions", "run one CMD for each of this many partitions, spread over the nodes")
+	cmd.Flags().BoolVar(&f.even, "even", false, "keep the nodes' numbers of partitions within one of each other")
 	return f
 }
 
@@ -39,8 +42,11 @@ func (f *serviceFlags) serve(cmd *cobra.Command, args []string, schedule *simba.
 	if len(command) == 0 {
 		return missingCommand(cmd)
 	}
+	if f.even && f.partitions == 0 {
+		return errors.New("--even goes with --partitions")
+	}
 	j := foregroundJob(name, command, f.partitions)
-	j.schedule = schedule
+	j.schedule, j.even = schedule, f.even
 	n, err := openNode(f.globals, f.settings, service)
 	if err != nil {
 		return err
@@ -50,6 +56,11 @@ func (f *serviceFlags) serve(cmd *cobra.Command, args []string, schedule *simba.
 	if result, ok := guard.Check(command[0]); !ok {
 		return exitAs(result)
 	}
+	stopListening, err := n.listen(*f.listen)
+	if err != nil {
+		return err
+	}
+	defer stopListening()
 	go n.warnIfUnreachable()
 	return n.serve(n.ctx, j)
 }
@@ -60,14 +71,18 @@ func (n *node) warnIfUnreachable() {
 	}
 }
 
-// serve contends for a job and runs it until ctx ends. A job with neither
-// schedule nor partitions also ends when its command does.
+// serve contends for a job and runs it until ctx ends. Outside an agent, a job
+// with neither schedule nor partitions also ends when its command does.
 func (n *node) serve(ctx context.Context, j job) error {
 	if j.partitions > 0 {
-		group := n.client.Group(j.name, j.partitions)
+		var spread simba.GroupOption
+		if j.even {
+			spread = simba.WithEvenSpread()
+		}
+		group := n.client.Group(j.name, j.partitions, spread)
 		n.stepDownOnSignal(group)
 		work := func(ctx context.Context, t *simba.Term, partition int) error {
-			return j.failure(n.work(ctx, t, group, j.commandFor(t, partition)))
+			return j.failure(n.work(ctx, t, group, j.commandFor(ctx, t, partition)))
 		}
 		if j.schedule != nil {
 			return group.Schedule(ctx, *j.schedule, work)
@@ -76,12 +91,16 @@ func (n *node) serve(ctx context.Context, j job) error {
 	}
 	election := n.client.Election(j.name)
 	n.stepDownOnSignal(election)
-	if j.schedule == nil {
-		return n.keepRunning(ctx, election, j)
+	work := func(ctx context.Context, t *simba.Term) error {
+		return j.failure(n.work(ctx, t, election, j.commandFor(ctx, t, 0)))
 	}
-	return election.Schedule(ctx, *j.schedule, func(ctx context.Context, t *simba.Term) error {
-		return j.failure(n.work(ctx, t, election, j.commandFor(t, 0)))
-	})
+	switch {
+	case j.schedule != nil:
+		return election.Schedule(ctx, *j.schedule, work)
+	case n.mode == agent:
+		return election.Run(ctx, work)
+	}
+	return n.keepRunning(ctx, election, j)
 }
 
 // keepRunning exits as the command did, if that ended by itself or with the node.
@@ -90,7 +109,7 @@ func (n *node) keepRunning(ctx context.Context, election *simba.Election, j job)
 	defer finish()
 	var last guard.Result
 	err := election.Run(ctx, func(workCtx context.Context, t *simba.Term) error {
-		result, interruption := n.work(workCtx, t, election, j.commandFor(t, 0))
+		result, interruption := n.work(workCtx, t, election, j.commandFor(ctx, t, 0))
 		if interruption == nil || ctx.Err() != nil {
 			last = result
 			finish()

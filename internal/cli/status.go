@@ -39,8 +39,9 @@ func newStatus(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [NAME]",
 		Short: "Show who holds what",
-		Long: `Shows the held leases, the live sessions and the groups with their partitions, or
-only those of NAME. It only reads, and opens no session.`,
+		Long: `Shows the held leases, the live sessions, the groups with their partitions and
+each calendar job's last run, or only those of NAME. It only reads, and opens no
+session.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	var view statusView

@@ -3,46 +3,85 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/config"
 )
 
 const (
+	storeKey      = "simba.store"
 	storeVariable = "SIMBA_STORE"
 	localStore    = "local"
 )
 
 type storeFlags struct {
-	// url is nil unless --store was given.
-	url            *string
+	// file is nil unless --config was given.
+	file *string
+	// overrides has the values of flags, by the keys that they stand for.
+	overrides      map[string]string
+	loaded         *config.Config
+	log            *logFlags
 	connectTimeout time.Duration
+	// manyHosts is set by a subcommand that makes no sense on one host by default.
+	manyHosts bool
 }
 
-func (s *storeFlags) register(flags *pflag.FlagSet) {
-	flags.Func("store", "the store's `URL` (default $"+storeVariable+", else "+localStore+")", func(url string) error {
-		s.url = &url
+func (s *storeFlags) register(flags *pflag.FlagSet, log *logFlags) {
+	s.overrides, s.log = map[string]string{}, log
+	flags.Func("store", "the store's `URL` (default $"+storeVariable+", else that of --config, else "+localStore+")", func(url string) error {
+		s.overrides[storeKey] = url
+		return nil
+	})
+	flags.Func("config", "a YAML, JSON or .properties `file` of settings", func(path string) error {
+		s.file = &path
 		return nil
 	})
 	s.connectTimeout = 10 * time.Second
 	flags.Var(duration{&s.connectTimeout, positive}, "connect-timeout", "how long to try to reach the store")
 }
 
+// config reads the file, the environment and the flags, once.
+func (s *storeFlags) config() (_ *config.Config, err error) {
+	if s.loaded != nil {
+		return s.loaded, nil
+	}
+	sources := config.Sources{Environ: os.Environ(), Overrides: s.overrides}
+	switch {
+	case s.file == nil:
+		// These are most likely meant for CMD, whose database we were not asked to use.
+		sources.Environ = slices.DeleteFunc(sources.Environ, func(entry string) bool { return strings.HasPrefix(entry, "SPRING_") })
+	case *s.file == "":
+		return nil, errors.New("--config is empty")
+	default:
+		sources.File = *s.file
+	}
+	s.loaded, err = config.Load(sources)
+	return s.loaded, err
+}
+
 // named returns the URL that the user gave, or "" if there is none.
 func (s *storeFlags) named() (string, error) {
-	source := storeVariable
-	url, set := os.LookupEnv(source)
-	if s.url != nil {
-		source, url, set = "--store", *s.url, true
+	c, err := s.config()
+	if err != nil {
+		return "", err
 	}
-	if url = strings.TrimSpace(url); set && url == "" {
-		return "", fmt.Errorf("%s is empty: give a store's URL, or %q to coordinate this host only", source, localStore)
+	url, err := c.StoreURL()
+	switch _, byFlag := s.overrides[storeKey]; {
+	case errors.Is(err, config.ErrNoStore):
+		return "", nil
+	case !errors.Is(err, config.ErrEmptyStore):
+		return url, err
+	case byFlag:
+		err = fmt.Errorf("--store %w", config.ErrEmptyStore)
 	}
-	return url, nil
+	return "", fmt.Errorf("%w, or %q to coordinate this host only", err, localStore)
 }
 
 // resolve returns the URL to use. It falls back to the local store, except where
@@ -53,12 +92,14 @@ func (s *storeFlags) resolve() (string, error) {
 	}
 	const advice = "give --store or " + storeVariable + `, or "` + localStore + `" if one host is what you mean`
 	switch {
+	case s.manyHosts:
+		return "", errors.New("no store is set, and with its own each host would run the command: " + advice)
 	case os.Getenv("KUBERNETES_SERVICE_HOST") != "":
 		return "", errors.New("no store is set, and under Kubernetes each pod would have its own: " + advice)
 	case os.Getpid() == 1:
 		return "", errors.New("no store is set, and as PID 1 each container would have its own: " + advice)
 	}
-	fmt.Fprintln(os.Stderr, "simba: using the local store, which coordinates this host only; set --store or "+storeVariable+" to choose")
+	s.log.say(slog.LevelWarn, "using the local store, which coordinates this host only; set --store or "+storeVariable+" to choose")
 	return localStore, nil
 }
 

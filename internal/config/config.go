@@ -46,7 +46,7 @@ type Session struct {
 // Errors of [Config.StoreURL].
 var (
 	ErrNoStore    = errors.New("no store is configured")
-	ErrEmptyStore = errors.New("the store is set but empty")
+	ErrEmptyStore = errors.New("is empty: give a store's URL")
 )
 
 // Load reads the sources, and reports every fault that it finds, one a line.

@@ -63,7 +63,7 @@ func (s *settings) locate() (*location, error) {
 		if l := s.locationAt(storeKey); l.url != "" {
 			return l, nil
 		}
-		return nil, fmt.Errorf("%s: %w", v.Origin, ErrEmptyStore)
+		return nil, fmt.Errorf("%s %w", v.Origin, ErrEmptyStore)
 	}
 	switch name, err := s.chooseBackend(); {
 	case err != nil:
@@ -108,7 +108,7 @@ func (s *settings) chooseBackend() (string, error) {
 				break
 			}
 			if v, set := s.raw(key); set {
-				none = fmt.Errorf("%s: %w", v.Origin, ErrEmptyStore)
+				none = fmt.Errorf("%s %w", v.Origin, ErrEmptyStore)
 			}
 		}
 	}

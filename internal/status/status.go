@@ -40,19 +40,15 @@ type Session struct {
 	Metadata        map[string]string `json:"metadata"`
 }
 
-// Job is the last run of a calendar schedule.
-type Job struct {
-	Name string `json:"name"`
-}
-
-// Read lists the store. A name narrows the result to that lease, that group and
+// Read lists the store. A name narrows the result to that lease or job, that group and
 // its partitions, and the sessions that have a part in them.
 func Read(ctx context.Context, store backend.Lister, name string) (Status, error) {
-	listed, err := store.List(ctx, backend.ListRequest{Prefix: name})
+	listed, cutOff, err := list(ctx, store, name)
 	if err != nil {
 		return Status{}, err
 	}
-	s := Status{Leases: []Lease{}, Sessions: []Session{}, Jobs: []Job{}, Damaged: listed.Damaged}
+	s := Status{Leases: []Lease{}, Sessions: []Session{}, Jobs: []Job{}, Damaged: map[string]error{}}
+	maps.Copy(s.Damaged, listed.Damaged)
 	maps.DeleteFunc(s.Damaged, func(lease string, _ error) bool { return !belongsTo(lease, name) })
 	involved := map[string]bool{}
 	for _, lease := range slices.SortedFunc(maps.Keys(listed.Holders), compareNames) {
@@ -64,6 +60,7 @@ func Read(ctx context.Context, store backend.Lister, name string) (Status, error
 			})
 		}
 	}
+	s.readJobs(listed.States, cutOff, name)
 	s.Groups = readGroups(listed, name)
 	for _, group := range s.Groups {
 		for _, member := range group.Members {

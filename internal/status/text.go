@@ -12,6 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/simba-go/simba/internal/calendar"
 	"github.com/simba-go/simba/internal/printable"
 )
 
@@ -43,10 +44,19 @@ func (s Status) WriteText(w io.Writer) error {
 	}
 	for _, group := range s.Groups {
 		for _, member := range group.Members {
-			row(printable.Cell(group.Name), printable.Cell(member.Session), declaredCount(member), ranges(member.Held))
+			row(printable.Cell(group.Name), printable.Cell(member.Session), optional(member.Partitions, strconv.Itoa), ranges(member.Held))
 		}
 	}
-	if notes := s.groupNotes(); len(notes) > 0 {
+	if len(s.Jobs) > 0 {
+		row("\nJOB", "LAST TICK", "ATTEMPT", "OUTCOME", "DURATION", "HOST", "NEXT TICK")
+	}
+	for _, job := range s.Jobs {
+		row(printable.Cell(job.Name), optional(job.LastTick, timestamp), optional(job.Attempt, strconv.Itoa),
+			optional(job.Outcome, func(o calendar.Outcome) string { return string(o) }),
+			optional(job.DurationMillis, func(ms int64) string { return (time.Duration(ms) * time.Millisecond).String() }),
+			optional(job.Host, printable.Cell), optional(job.NextTick, timestamp))
+	}
+	if notes := append(s.groupNotes(), s.jobNotes()...); len(notes) > 0 {
 		row("\n" + strings.Join(notes, "\n"))
 	}
 	if err := table.Flush(); err != nil {
@@ -83,6 +93,15 @@ func (s Status) groupNotes() (notes []string) {
 	return notes
 }
 
+func (s Status) jobNotes() (notes []string) {
+	for _, job := range s.Jobs {
+		if job.Overdue(time.Now()) {
+			notes = append(notes, printable.Cell(job.Name)+": nobody has run the tick at "+timestamp(*job.NextTick))
+		}
+	}
+	return notes
+}
+
 func field(metadata map[string]string, key string) string {
 	if value, ok := metadata[key]; ok {
 		return printable.Cell(value)
@@ -105,12 +124,14 @@ func remaining(millis *int64) string {
 	return (time.Duration(*millis) * time.Millisecond).Round(100 * time.Millisecond).String()
 }
 
-func declaredCount(member Member) string {
-	if member.Partitions == nil {
+func optional[T any](value *T, format func(T) string) string {
+	if value == nil {
 		return none
 	}
-	return strconv.Itoa(*member.Partitions)
+	return format(*value)
 }
+
+func timestamp(t time.Time) string { return t.Format(time.RFC3339Nano) }
 
 // ranges writes sorted numbers as in "0-2,5".
 func ranges(numbers []int) string {
