@@ -1,0 +1,114 @@
+package doctor
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/simba-go/simba/internal/migrate/simba4"
+	"github.com/simba-go/simba/internal/testserver"
+)
+
+// await examines a store until a change of settings has taken effect.
+func await(t *testing.T, url, name string, status Status, detail string) {
+	t.Helper()
+	for giveUp := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		found := examine(t, url)
+		if f := found.finding(name); f.Status == status && strings.Contains(f.Detail, detail) || time.Now().After(giveUp) {
+			found.has(name, status, detail)
+			return
+		}
+	}
+}
+
+func TestPostgres(t *testing.T) {
+	t.Parallel()
+	server := testserver.StartForTest(t, testserver.Postgres(testserver.Durable))
+	url := testserver.PostgresURL(server.Addr(), "postgres")
+	exec := execer(t, url)
+	examine(t, url).isHealthy("reach round-trip privileges listen clock schema read-only durability 4.x records")
+	examine(t, strings.Replace(url, testserver.SQLPassword, "wrong", 1)).has("reach", Fail, "password")
+	examine(t, url+"&listen=false").has("listen", Warn, "poll")
+	examine(t, url+"&synchronous_commit=off").has("durability", Warn, "synchronous_commit is off")
+
+	exec(`CREATE ROLE app LOGIN PASSWORD '` + testserver.SQLPassword + `'`)
+	app := strings.Replace(url, "//postgres:", "//app:", 1)
+	examine(t, app).has("reach", OK, "").has("privileges", Fail, "permission denied").has("schema", Unknown, "").has("records", Unknown, "")
+	exec(`GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA public TO app`)
+	examine(t, app).has("privileges", Fail, "permission denied")
+	exec(`GRANT DELETE ON ALL TABLES IN SCHEMA public TO app`)
+	examine(t, app).has("privileges", OK, "")
+	exec(`REVOKE SELECT ON pg_stat_replication FROM PUBLIC`, `ALTER ROLE app SET default_transaction_read_only = on`)
+	examine(t, app).has("read-only", Fail, "read-only").has("durability", Unknown, "permission denied")
+
+	replica, err := pgconn.Connect(t.Context(), url+"&replication=database")
+	check(t, err)
+	examine(t, url).has("durability", Warn, "asynchronous")
+	check(t, replica.Close(t.Context()))
+
+	exec(`ALTER TABLE simba_lease SET UNLOGGED`, `ALTER SYSTEM SET fsync = off`, `SELECT pg_reload_conf()`)
+	await(t, url, "durability", Warn, "fsync is off")
+	examine(t, url).has("schema", Warn, "unlogged")
+	exec(`ALTER TABLE simba_lease SET LOGGED`)
+
+	check(t, server.WriteFile("data/standby.signal", ""))
+	check(t, server.Restart(t.Context()))
+	examine(t, url).has("read-only", Fail, "standby")
+}
+
+func TestPgBouncerCannotListen(t *testing.T) {
+	t.Parallel()
+	pooler := testserver.StartForTest(t, testserver.PgBouncer(testserver.StartForTest(t, testserver.Postgres(testserver.Volatile)), 2))
+	examine(t, testserver.PostgresURL(pooler.Addr(), "postgres")).has("listen", Warn, "poll").has("privileges", OK, "")
+}
+
+func TestMySQL(t *testing.T) {
+	t.Parallel()
+	for name, spec := range map[string]testserver.Spec{
+		"MySQL":   testserver.MySQL(testserver.Volatile),
+		"MariaDB": testserver.MariaDB(testserver.Volatile, "--log-bin=binlog"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			addr := testserver.StartForTest(t, spec).Addr()
+			checkMySQLSettings(t, testserver.MySQLURL(addr, "simba"))
+
+			old := simba4.NewMySQL(t, addr, "old")
+			examine(t, old.URL).has("schema", Fail, "4.x").has("4.x", Fail, "simba_member")
+		})
+	}
+}
+
+func checkMySQLSettings(t *testing.T, url string) {
+	exec := execer(t, url)
+	examine(t, url).has("durability", Warn, "innodb_flush_log_at_trx_commit")
+	exec(`SET GLOBAL innodb_flush_log_at_trx_commit = 1`)
+	examine(t, url).has("durability", Warn, "sync_binlog")
+	exec(`SET GLOBAL sync_binlog = 1`)
+	examine(t, url).isHealthy("reach round-trip privileges clock schema read-only durability 4.x records")
+	exec(`SET GLOBAL sync_binlog = 0, GLOBAL innodb_flush_log_at_trx_commit = 0`)
+
+	app := strings.Replace(url, "//root:", "//app:", 1)
+	grant := func(rights string) {
+		for _, table := range []string{"session", "lease", "member", "state"} {
+			exec(`GRANT ` + rights + ` ON simba_` + table + ` TO app`)
+		}
+	}
+	exec(`CREATE USER app IDENTIFIED BY '` + testserver.SQLPassword + `'`)
+	grant("SELECT, INSERT, DELETE")
+	examine(t, app).has("privileges", Fail, "UPDATE command denied")
+	grant("UPDATE")
+	examine(t, app).has("privileges", OK, "").has("4.x", Unknown, "denied")
+
+	for shift, detail := range map[string]string{"+ 3600": "behind", "- 3600": "ahead of"} {
+		exec(`SET GLOBAL init_connect = 'SET timestamp = UNIX_TIMESTAMP() ` + shift + `'`)
+		examine(t, app).has("clock", Warn, detail)
+	}
+	exec(`SET GLOBAL init_connect = ''`, `SET GLOBAL read_only = 1`)
+	examine(t, app).has("read-only", Fail, "read_only is on").has("privileges", Fail, "read-only")
+	exec(`SET GLOBAL read_only = 0`, `ALTER TABLE simba_lease MODIFY name varchar(128) CHARACTER SET ascii COLLATE ascii_general_ci NOT NULL`,
+		`ALTER TABLE simba_state ENGINE = MyISAM`)
+	examine(t, url).has("schema", Fail, "not InnoDB").has("schema", Fail, "regardless of case")
+}
