@@ -8,6 +8,7 @@ import (
 const (
 	unseenNodes = "A 4.x node that holds nothing cannot be seen: a standby, or a lock's user between two uses. " +
 		"Make sure by other means that every one is stopped."
+	nothingFound   = "No 4.x data was found. If you expected some, check the store's URL, --from and --name. Otherwise start the 5.x nodes."
 	nothingChanged = "Nothing was changed."
 	runAgain       = "Then run this command again."
 	runApply       = "Run `simba migrate apply`."
@@ -63,7 +64,7 @@ func (m *Migration) adviseAfterCheck(s Summary) []string {
 	advice := slices.Concat(stopNodes(c), fixes(s.Collisions), renameInvalid(c), m.resetResources(c), stopHolders(c))
 	switch {
 	case c.Mutexes+c.Groups+len(s.Collisions) == 0:
-		return []string{"No 4.x data was found. If you expected some, check the store's URL and --name. Otherwise start the 5.x nodes."}
+		return []string{nothingFound}
 	case c.Held == 0 && (c.Pending > 0 || !s.OK):
 		advice = append(advice, runApply)
 	}
@@ -79,6 +80,8 @@ func (m *Migration) adviseAfterApply(c Counts) (ok bool, advice []string) {
 	switch {
 	case m.DryRun:
 		advice = append(advice, nothingChanged+" Run this command again without --dry-run.")
+	case c.Mutexes+c.Groups == 0:
+		advice = append(advice, nothingFound)
 	case len(obstacles) == 0:
 		advice = append(advice, startNewNodes, runCleanup)
 	}

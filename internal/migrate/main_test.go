@@ -122,6 +122,15 @@ func want[T any](t testing.TB, what string, got, wanted T) {
 	}
 }
 
+func await(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for giveUp := time.Now().Add(time.Minute); !done(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(giveUp) {
+			t.Fatal("gave up waiting for " + what)
+		}
+	}
+}
+
 func open(t testing.TB, url string) *storeconn.Store {
 	store, err := storeconn.Open(url)
 	check(t, err)

@@ -18,6 +18,9 @@ var (
 	plain   = migrate.Options{}
 	dry     = migrate.Options{DryRun: true}
 	abandon = migrate.Options{Abandon: true}
+
+	// oldPlaces occur in the dump of a store only while it has 4.x data.
+	oldPlaces = []string{"simba_mutex", "simba_member_4x", "simba:{", "simba-members", "/simba/x", "/simba/job-"}
 )
 
 func TestAnActiveNodeStopsEveryCommand(t *testing.T) {
@@ -108,12 +111,12 @@ func takeAndDie(t *testing.T, url, name string) {
 			break
 		}
 	}
-	for store := open(t, url).Backend; ; time.Sleep(10 * time.Millisecond) {
+	store := open(t, url).Backend
+	await(t, "the session's end", func() bool {
 		held, err := store.Holders(t.Context(), backend.HoldersRequest{Names: []string{name}})
-		if check(t, err); len(held.Holders) == 0 {
-			return
-		}
-	}
+		check(t, err)
+		return len(held.Holders) == 0
+	})
 }
 
 func TestCleanupSparesNewRecordsWhateverTheOldNames(t *testing.T) {
@@ -132,7 +135,7 @@ func TestCleanupSparesNewRecordsWhateverTheOldNames(t *testing.T) {
 
 		s.run(cleanup, plain).succeeds()
 		want(t, "left", len(s.run(checkStep, plain).succeeds().listed), 0)
-		for _, old := range []string{"simba_mutex", "simba_member_4x", "simba:{", "simba-members", "/simba/x"} {
+		for _, old := range oldPlaces {
 			want(t, "the presence of "+old, s.has(old), false)
 		}
 		all, err := open(t, s.url).Backend.(backend.Lister).List(t.Context(), backend.ListRequest{Slot: "a"})

@@ -172,4 +172,6 @@ func (s mysqlSource) dropEmpty(ctx context.Context, table string) error {
 	return err
 }
 
-func (mysqlSource) caveats() []string { return nil }
+func (mysqlSource) caveats() []string {
+	return []string{"Case matters in a name now, though " + mutexTable + " may have ignored it. A token is carried under the spelling that is listed."}
+}

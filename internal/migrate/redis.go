@@ -123,9 +123,13 @@ func readKey(ctx context.Context, pipe redis.Pipeliner, key string, now time.Tim
 	rest := strings.TrimPrefix(key, oldPrefix)
 	if name, isGroup := strings.CutSuffix(rest, membersSuffix); isGroup {
 		live := pipe.ZRangeByScore(ctx, key, &redis.ZRangeBy{Min: fmt.Sprint("(", now.UnixMilli()), Max: "+inf", Count: maxOwners})
+		members := pipe.ZCard(ctx, key)
 		return func() *Record {
 			if live.Err() != nil {
 				return other()
+			}
+			if members.Val() == 0 {
+				return nil
 			}
 			return &Record{Kind: Group, Name: name, Active: len(live.Val()) > 0, Owners: live.Val()}
 		}

@@ -36,8 +36,10 @@ func (t sqlTarget) collisions(ctx context.Context) ([]Collision, error) {
 
 func (t sqlTarget) prepare(ctx context.Context, dryRun bool) (steps, rollback []string, err error) {
 	const (
-		park   = `ALTER TABLE ` + memberTable + ` RENAME TO ` + parkedTable
-		unpark = `DROP TABLE IF EXISTS ` + memberTable + `; ALTER TABLE ` + parkedTable + ` RENAME TO ` + memberTable + `;`
+		park  = `ALTER TABLE ` + memberTable + ` RENAME TO ` + parkedTable
+		spare = memberTable + `_5x`
+		// Run twice, this fails rather than drop the 4.x table.
+		unpark = `RENAME TABLE ` + memberTable + ` TO ` + spare + `, ` + parkedTable + ` TO ` + memberTable + `; DROP TABLE ` + spare + `;`
 	)
 	inTheWay, err := t.HasOldMembers(ctx, memberTable)
 	if err != nil {

@@ -3,6 +3,7 @@ package migrate_test
 import (
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,8 +38,14 @@ func TestMemberTableIsRenamedAndRollsBack(t *testing.T) {
 			want(t, "groups", s.run(checkStep, plain).succeeds().Counts.Groups, 1)
 			newNode(t, s.url, time.Minute)
 			_, script, _ := strings.Cut(rollback[1], ": ")
-			for statement := range strings.SplitSeq(strings.TrimSuffix(script, ";"), ";") {
+			statements := strings.Split(strings.TrimSuffix(script, ";"), ";")
+			for _, statement := range statements {
 				db.Exec(statement)
+			}
+			for _, statement := range statements {
+				if _, err := open(t, s.url).SQL.DB().Exec(t.Context(), statement); err == nil {
+					t.Errorf("%q worked a second time", statement)
+				}
 			}
 			isNew := func(line string) bool { return !strings.HasPrefix(line, "simba_m") }
 			want(t, "4.x's tables after the rollback", slices.DeleteFunc(s.Dump(), isNew), before)
@@ -195,4 +202,45 @@ func TestTokensIntoZooKeeper(t *testing.T) {
 		s.runInto(target.url, cleanup, plain).stops("--abandon-tokens")
 		want(t, "deleted", s.runInto(target.url, cleanup, abandon).succeeds().Counts.Deleted, 1)
 	}
+}
+
+func TestZooKeeperMutexesThatLeaveNoTrace(t *testing.T) {
+	t.Parallel()
+	s, tree := zooKeeperSite(t)
+	target := "sqlite:" + filepath.Join(t.TempDir(), "simba.db")
+	remove := tree.Create("/simba/report", "", zk.FlagPersistent)
+	s.Hold("report", "a")()
+	last := s.run(checkStep, plain).listed["report"].Token
+	remove()
+	tree.Create("/simba/leases", "", zk.FlagPersistent)
+
+	done := s.runInto(target, apply, plain).succeeds()
+	want(t, "the advice", strings.Contains(done.Next[0], "No 4.x data was found"), true)
+	subtree := done.listed["/"+strings.SplitN(s.url, "/", 4)[3]+"/leases"]
+	want(t, "the warning of a mutex named like a subtree", strings.Contains(subtree.Note, "are not carried"), true)
+
+	tree.Create("/simba/report", "", zk.FlagPersistent) // as the note advises
+	s.runInto(target, apply, plain).succeeds()
+	if next := newNode(t, target, time.Minute).take("report")["report"]; last == 0 || next <= last {
+		t.Errorf("token %d came after %d", next, last)
+	}
+}
+
+func TestRedisAccountThatTheManualGives(t *testing.T) {
+	t.Parallel()
+	s, db := redisSite(t)
+	s.Leave(map[string]int64{"report": 7})
+	s.Join("billing", "a")()
+	manual, err := os.ReadFile("../../docs/redis.md")
+	check(t, err)
+	_, rules, _ := strings.Cut(string(manual), ">PASSWORD")
+	rules, _, _ = strings.Cut(rules, "```")
+	command := []any{"ACL", "SETUSER", "mover", "on", ">pw", "+get", "+type", "+zcount"}
+	for rule := range strings.FieldsSeq(rules) {
+		command = append(command, rule)
+	}
+	db.Do(command...)
+	s.url = strings.Replace(s.url, "//", "//mover:pw@", 1)
+	s.run(apply, plain).succeeds()
+	want(t, "deleted", s.run(cleanup, plain).succeeds().Counts.Deleted, 2)
 }

@@ -93,11 +93,15 @@ func (s zooKeeperSource) read(ctx context.Context, conn *zkconn.Conn, kind Kind,
 		record.storedToken = strconv.FormatInt(found.stat.Pzxid, 10)
 	}
 	nested := strings.Contains(name, "/")
-	isNew := kind == Mutex && slices.Contains(subtrees, name) || node == s.newRoot ||
+	isSubtree := kind == Mutex && slices.Contains(subtrees, name)
+	isNew := isSubtree || node == s.newRoot ||
 		slices.Contains(found.others, zkconn.Leases) && slices.Contains(found.others, zkconn.Groups)
 	switch {
 	case record.Active:
 		records = append(records, record)
+	case isSubtree && s.newRoot == "":
+		records = append(records, &Record{Kind: Other, Name: node,
+			Note: "5.x's node, or an idle 4.x mutex whose tokens, up to " + record.storedToken + ", are not carried; left alone"})
 	case isNew, nested, strings.HasPrefix(s.newRoot, node+"/"):
 	case found.stat.NumChildren == 0 && found.stat.DataLength == 0 && found.stat.EphemeralOwner == 0:
 		records = append(records, record)
@@ -211,5 +215,6 @@ func (s zooKeeperSource) removeHolders(ctx context.Context, dryRun bool) ([]stri
 
 func (s zooKeeperSource) caveats() []string {
 	return []string{"4.x data was looked for under " + s.mutexes + " and " + s.members + ". ZooKeeper may delete an idle mutex's node " +
-		"by itself, within about a minute. Such a mutex is not listed, and its token is carried only on the same ensemble."}
+		"by itself, within about a minute. Such a mutex is not listed. On the same ensemble its next token is higher all the same; " +
+		"to carry it to another store, create the empty node " + s.mutexes + "/NAME before apply."}
 }

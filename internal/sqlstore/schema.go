@@ -21,7 +21,7 @@ var (
 	oldMemberTable = table{"simba_member", "group_name, member_id, expire_at"}
 
 	errOldMemberTable = errors.New("the table simba_member is that of Simba 4.x, which has other columns; " +
-		"stop every 4.x node, then rename the table (ALTER TABLE simba_member RENAME TO simba_member_4x); nothing was altered")
+		"stop every 4.x node, then run `simba migrate apply` to rename the table and carry the tokens over; nothing was altered")
 )
 
 // ApplySchema creates the tables that are missing, and alters none.
