@@ -60,6 +60,14 @@ func TestRedisReplicas(t *testing.T) {
 	examine(t, replica).has("replicas", Fail, "is a replica")
 }
 
+func TestPrimaryBehindSentinelIsChecked(t *testing.T) {
+	t.Parallel()
+	fleet, err := testserver.StartRedisSentinel(t.Context(), testserver.RedisSentinelConfig{Settings: []string{"maxmemory-policy allkeys-lfu"}})
+	testserver.Check(t, err)
+	defer fleet.Close()
+	examine(t, fleet.URL()).has("eviction", Fail, "allkeys-lfu").has("replicas", Warn, "wait-replicas is 0")
+}
+
 func TestEveryPrimaryOfAClusterIsChecked(t *testing.T) {
 	t.Parallel()
 	cluster, err := testserver.StartRedisCluster(t.Context(), testserver.RedisClusterConfig{Settings: []string{"appendonly yes", "appendfsync always"}})
@@ -95,6 +103,7 @@ func TestSlowAndUnreachableStores(t *testing.T) {
 	url := "redis://" + proxy.Addr()
 	proxy.Delay(faultproxy.Both, 15*time.Millisecond)
 	examineFor(t, url, 60*time.Millisecond).has("round-trip", Fail, "").has("privileges", OK, "")
+	awaitFor(t, url, 870*time.Millisecond, "round-trip", Warn, "renewed every 290ms")
 	proxy.Refuse()
 	if found := examine(t, url).has("reach", Fail, ""); len(found.Checks) > 1 {
 		t.Errorf("checks were made without a store:\n%s", found)

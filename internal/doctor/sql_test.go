@@ -14,8 +14,13 @@ import (
 // await examines a store until a change of settings has taken effect.
 func await(t *testing.T, url, name string, status Status, detail string) {
 	t.Helper()
+	awaitFor(t, url, longLease, name, status, detail)
+}
+
+func awaitFor(t *testing.T, url string, lease time.Duration, name string, status Status, detail string) {
+	t.Helper()
 	for giveUp := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		found := examine(t, url)
+		found := examineFor(t, url, lease)
 		if f := found.finding(name); f.Status == status && strings.Contains(f.Detail, detail) || time.Now().After(giveUp) {
 			found.has(name, status, detail)
 			return
@@ -81,6 +86,22 @@ func TestMySQL(t *testing.T) {
 	}
 }
 
+func TestInnoDBReadOnly(t *testing.T) {
+	t.Parallel()
+	url := testserver.MySQLURL(testserver.StartForTest(t, readOnlyOnceInstalled()).Addr(), "simba")
+	examine(t, url).has("read-only", Fail, "innodb_read_only is on").has("privileges", Fail, "open a session")
+}
+
+func readOnlyOnceInstalled() testserver.Spec {
+	spec := testserver.MariaDB(testserver.Volatile)
+	writable := spec.Command
+	spec.Command = func(s *testserver.Server) ([]string, error) {
+		command, err := writable(s)
+		return append(command, "--innodb-read-only=1"), err
+	}
+	return spec
+}
+
 func checkMySQLSettings(t *testing.T, url string) {
 	exec := execer(t, url)
 	examine(t, url).has("durability", Warn, "innodb_flush_log_at_trx_commit")
@@ -102,7 +123,8 @@ func checkMySQLSettings(t *testing.T, url string) {
 	grant("UPDATE")
 	examine(t, app).has("privileges", OK, "").has("4.x", Unknown, "denied")
 
-	for shift, detail := range map[string]string{"+ 3600": "behind", "- 3600": "ahead of"} {
+	// SYSDATE() ignores this setting, so the shift must be less than the trial's lease.
+	for shift, detail := range map[string]string{"+ 60": "behind", "- 60": "ahead of"} {
 		exec(`SET GLOBAL init_connect = 'SET timestamp = UNIX_TIMESTAMP() ` + shift + `'`)
 		examine(t, app).has("clock", Warn, detail)
 	}
