@@ -43,7 +43,7 @@ fail, or unknown if the account may not make it. It exits 1 if one fails.`,
 		}
 		defer store.Close()
 		report := doctor.Examine(cmd.Context(), store, doctor.Options{
-			Lease: s.Session.LeaseDuration, RenewInterval: s.Session.RenewInterval, StepTimeout: g.store.connectTimeout, Progress: newProgress(),
+			Lease: s.Session.LeaseDuration, RenewInterval: s.Session.RenewInterval, StepTimeout: g.store.connectTimeout, Progress: newProgress(&g.log),
 		})
 		if *asJSON {
 			err = printable.WriteJSON(os.Stdout, report)

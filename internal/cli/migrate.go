@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"time"
 
@@ -19,6 +20,7 @@ const progressInterval = time.Second
 type migration struct {
 	migrate.Options
 	store  *storeFlags
+	log    *logFlags
 	from   string
 	asJSON bool
 }
@@ -35,7 +37,7 @@ cleanup once you will not roll back. Each can be interrupted and run again.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return errors.New("give check, apply or cleanup") },
 	}
-	m := &migration{store: &g.store}
+	m := &migration{store: &g.store, log: &g.log}
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&m.from, "from", "", "the `URL` of the store that 4.x used (default the same store)")
 	flags.StringVar(&m.Pattern, "name", "", "only the names that match a `PATTERN` with * ? and [...], and their partitions")
@@ -109,7 +111,7 @@ func (m *migration) run(ctx context.Context, step migrationStep) error {
 		defer from.Close()
 	}
 	report := migrate.NewReport(os.Stdout, m.asJSON)
-	m.StepTimeout, m.List, m.Progress = m.store.connectTimeout, report.List, newProgress()
+	m.StepTimeout, m.List, m.Progress = m.store.connectTimeout, report.List, newProgress(m.log)
 	migration, err := migrate.New(from, to, m.Options)
 	if errors.Is(err, migrate.ErrNo4x) {
 		return fmt.Errorf("%w; give the store that it used as --from", err)
@@ -127,12 +129,12 @@ func (m *migration) run(ctx context.Context, step migrationStep) error {
 	return exitWith(exitFailure)
 }
 
-func newProgress() func(doing string, records int) {
+func newProgress(log *logFlags) func(doing string, records int) {
 	last := time.Now()
 	return func(doing string, records int) {
 		if time.Since(last) >= progressInterval {
 			last = time.Now()
-			fmt.Fprintf(os.Stderr, "simba: %s: %d records so far\n", doing, records)
+			log.say(slog.LevelInfo, fmt.Sprintf("%s: %d records so far", doing, records))
 		}
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"log/slog"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -48,12 +48,12 @@ perhaps beside its successor, and only a resource that checks tokens stops it.`,
 		defer store.Close()
 		ctx, cancel := context.WithTimeout(cmd.Context(), g.store.connectTimeout)
 		defer cancel()
-		return release(ctx, store, url, lease)
+		return release(ctx, &g.log, store, url, lease)
 	}
 	return cmd
 }
 
-func release(ctx context.Context, store backend.Backend, url string, lease backend.Lease) error {
+func release(ctx context.Context, log *logFlags, store backend.Backend, url string, lease backend.Lease) error {
 	breaker, ok := store.(backend.Breaker)
 	if !ok {
 		return errors.New("this store cannot free a lease by force")
@@ -65,9 +65,9 @@ func release(ctx context.Context, store backend.Backend, url string, lease backe
 	if !res.Freed {
 		return explainRefusal(ctx, store, url, lease)
 	}
-	fmt.Fprintln(os.Stderr, "simba: the holder learns of this only at its next keep-alive, and until then may work beside its successor")
+	log.say(slog.LevelWarn, "the holder learns of this only at its next keep-alive, and until then may work beside its successor")
 	if res.Unguarded {
-		fmt.Fprintln(os.Stderr, "simba: the holder had no guard node, as a JVM node has none, so checking the token and freeing the lease "+
+		log.say(slog.LevelWarn, "the holder had no guard node, as a JVM node has none, so checking the token and freeing the lease "+
 			"were two steps; if the lease changed hands between them, the successor lost it")
 	}
 	_, err = fmt.Printf("Released %s, which had the token %d.\n", lease.Name, lease.Token)
