@@ -33,8 +33,9 @@ type Client struct {
 	timer     *time.Timer
 	timerAt   engine.Time // zero unless the timer is set
 	inFlight  int
-	quiet     signal // a closed client has no call in flight
-	live      signal // the session is live again, or the client closes
+	callers   []chan *engine.Call // goroutines that wait for a call to make
+	quiet     signal              // a closed client has no call in flight
+	live      signal              // the session is live again, or the client closes
 	closing   bool
 	end       ending
 	elections map[string][]*role // those that run, or that Stop must still wait for

@@ -59,7 +59,7 @@ func (r *role) abort(err error) {
 func (r *role) Hear(n engine.Notice) {
 	switch n.Kind {
 	case engine.Elected:
-		t := newTerm(r, n.Term)
+		t := &Term{core: n.Term, client: r.client, values: r.values}
 		r.terms[n.Term.Partition] = t
 		if r.Kind == engine.Lock {
 			r.held = LockTerm{Term: t, role: r}
@@ -69,7 +69,7 @@ func (r *role) Hear(n engine.Notice) {
 		}
 		r.decided.fire()
 	case engine.Draining:
-		r.terms[n.Term.Partition].cancelWork(ErrDraining)
+		r.terms[n.Term.Partition].drain()
 	case engine.Revoked:
 		r.terms[n.Term.Partition].revoke()
 		r.terms[n.Term.Partition] = nil

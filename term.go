@@ -50,18 +50,21 @@ var kinds = [...]Kind{engine.Election: KindElection, engine.Lock: KindLock, engi
 // never valid again: a later tenure is another Term, with a higher token. It is
 // safe for concurrent use.
 type Term struct {
-	core     *engine.Term
-	client   *Client
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
+	core   *engine.Term
+	client *Client
+	values context.Context
+	life   atomic.Pointer[life] // made on first use, which most locks never come to
+	writes atomic.Pointer[stateWrites]
+
+	// The client's lock guards these.
 	stopWork context.CancelCauseFunc // nil if no work runs under it
-	writes   atomic.Pointer[stateWrites]
+	revoked  bool
 }
 
-func newTerm(r *role, core *engine.Term) *Term {
-	t := &Term{core: core, client: r.client}
-	t.ctx, t.cancel = context.WithCancelCause(r.values)
-	return t
+// life is the context of a term.
+type life struct {
+	ctx context.Context
+	end context.CancelCauseFunc
 }
 
 // Name is the name of the lease. For a partition it is "GROUP.PARTITION".
@@ -92,11 +95,25 @@ func (t *Term) EnsureValid(d time.Duration) error {
 
 // Context ends when the term does and not before, so it outlasts the context of
 // work that is draining. Its cause matches [ErrTermExpired].
-func (t *Term) Context() context.Context { return t.ctx }
+func (t *Term) Context() context.Context {
+	if l := t.life.Load(); l != nil {
+		return l.ctx
+	}
+	t.client.mu.Lock()
+	defer t.client.mu.Unlock()
+	if t.life.Load() == nil {
+		ctx, end := context.WithCancelCause(t.values)
+		if t.revoked {
+			end(t.expired(0))
+		}
+		t.life.Store(&life{ctx, end})
+	}
+	return t.life.Load().ctx
+}
 
 // Done is closed when the term has ended. After a pause it may lag behind
 // [Term.Valid] for a moment.
-func (t *Term) Done() <-chan struct{} { return t.ctx.Done() }
+func (t *Term) Done() <-chan struct{} { return t.Context().Done() }
 
 // Reason is why the term ended, or empty while it is valid.
 func (t *Term) Reason() Reason {
@@ -118,16 +135,20 @@ func (t *Term) loss() error {
 	return t.expired(0)
 }
 
-func (t *Term) cancelWork(cause error) {
+func (t *Term) drain() {
 	if t.stopWork != nil {
-		t.stopWork(cause)
+		t.stopWork(ErrDraining)
 	}
 }
 
 func (t *Term) revoke() {
-	cause := t.expired(0)
-	t.cancel(cause)
-	t.cancelWork(cause)
+	t.revoked = true
+	if l := t.life.Load(); l != nil {
+		l.end(t.expired(0))
+	}
+	if t.stopWork != nil {
+		t.stopWork(t.expired(0))
+	}
 }
 
 func (t *Term) event(of EventType) Event {

@@ -1,0 +1,102 @@
+package simba
+
+import (
+	"context"
+
+	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/dispatch"
+	"github.com/simba-go/simba/internal/engine"
+)
+
+// send gives a call to a goroutine. The caller holds the client's lock.
+func (c *Client) send(call *engine.Call) {
+	c.inFlight++
+	if last := len(c.callers) - 1; last >= 0 {
+		c.callers[last] <- call
+		c.callers = c.callers[:last]
+	} else {
+		go c.makeCalls(call)
+	}
+}
+
+// makeCalls stays for more after an acquire or a release, until the client's
+// timer next fires: growing a new stack through a driver costs as much as the
+// engine's whole share of a lock.
+func (c *Client) makeCalls(call *engine.Call) {
+	next := make(chan *engine.Call, 1)
+	for ; call != nil; call = <-next {
+		reply := c.call(call)
+		c.step(func() {
+			c.inFlight--
+			if call.Op == engine.OpAcquire || call.Op == engine.OpRelease {
+				c.callers = append(c.callers, next)
+			} else {
+				close(next)
+			}
+			c.engine.Reply(call, &reply)
+		})
+	}
+}
+
+func (c *Client) dismissCallers() {
+	for _, next := range c.callers {
+		close(next)
+	}
+	c.callers = nil
+}
+
+func (c *Client) call(call *engine.Call) engine.Reply {
+	parent := c.calls
+	if call.Op == engine.OpClose {
+		parent = c.closings
+	}
+	ctx, cancel := context.WithTimeout(parent, call.Timeout)
+	defer cancel()
+	if call.Op != engine.OpOpen {
+		return dispatch.Do(ctx, c.store, call)
+	}
+	return dispatch.Open(ctx, c.store, backend.OpenRequest{
+		LeaseDuration: c.settings.timing.Lease,
+		Metadata:      c.settings.metadata,
+		Logger:        c.settings.logger,
+		Notify:        func(hint backend.Hint) { c.step(func() { c.engine.Hint(call, hint) }) },
+	})
+}
+
+// ask makes a call about one name that needs no decision of the engine. It
+// returns when ctx ends or a lease has passed, even if the driver does not.
+func ask[R any](ctx context.Context, c *Client, name string, call func(context.Context) (R, error)) (R, error) {
+	var none R
+	if c.calls.Err() != nil {
+		return none, named(name, ErrClosed)
+	}
+	if ctx.Err() != nil {
+		return none, named(name, ctx.Err())
+	}
+	limited, cancel := context.WithTimeout(ctx, c.settings.timing.Lease)
+	defer cancel()
+	defer context.AfterFunc(c.calls, cancel)()
+
+	var (
+		result R
+		err    error
+		done   = make(chan struct{})
+	)
+	go func() {
+		defer close(done)
+		result, err = call(limited)
+	}()
+	cause := engine.ErrNoAnswer
+	select {
+	case <-done:
+		if err == nil {
+			return result, nil
+		}
+		cause = err
+	case <-limited.Done():
+	}
+	if ctx.Err() != nil {
+		return none, outOfTime(&UnavailableError{Name: name, Err: cause}, ctx.Err())
+	}
+	return none, &UnavailableError{Name: name, Err: cause}
+}
