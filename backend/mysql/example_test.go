@@ -2,6 +2,7 @@ package mysql_test
 
 import (
 	"database/sql"
+	"fmt"
 	"log"
 
 	"github.com/simba-go/simba"
@@ -22,4 +23,12 @@ func ExampleNew() {
 		return
 	}
 	defer client.Close()
+}
+
+// The package registers its URL schemes. A bad parameter is an error at once,
+// and no error shows the password.
+func Example_url() {
+	_, err := simba.Open("mysql://app:secret@db/shop?create-schema=maybe")
+	fmt.Println(err)
+	// Output: simba: store URL "mysql://app:xxxxx@db/shop?create-schema=maybe": create-schema is "maybe": it must be true or false
 }

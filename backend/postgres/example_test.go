@@ -2,6 +2,7 @@ package postgres_test
 
 import (
 	"database/sql"
+	"fmt"
 	"log"
 
 	"github.com/simba-go/simba"
@@ -22,4 +23,12 @@ func ExampleNew() {
 		return
 	}
 	defer client.Close()
+}
+
+// Importing the package lets simba.Open take its URLs. A mistake in one is
+// reported before the server is called.
+func Example_url() {
+	_, err := simba.Open("postgres://app:secret@db/shop?query-timeout=soon")
+	fmt.Println(err)
+	// Output: simba: store URL "postgres://app:xxxxx@db/shop?query-timeout=soon": query-timeout is "soon": it must be a duration such as 5s, or 0 for none
 }

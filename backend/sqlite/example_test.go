@@ -1,25 +1,39 @@
 package sqlite_test
 
 import (
+	"context"
 	"database/sql"
-	"log"
+	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend/sqlite"
 )
 
 func ExampleNew() {
-	db, err := sql.Open("sqlite", "simba.db")
+	dir, err := os.MkdirTemp("", "example")
 	if err != nil {
-		log.Print(err)
-		return
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	db, err := sql.Open("sqlite", filepath.Join(dir, "simba.db"))
+	if err != nil {
+		panic(err)
 	}
 	defer db.Close()
 
 	client, err := simba.New(sqlite.New(db))
 	if err != nil {
-		log.Print(err)
-		return
+		panic(err)
 	}
 	defer client.Close()
+	err = client.Lock("invoice-42").Do(context.Background(), func(_ context.Context, t *simba.Term) error {
+		fmt.Println("billing with token", t.Token())
+		return nil
+	})
+	if err != nil {
+		panic(err)
+	}
+	// Output: billing with token 1
 }

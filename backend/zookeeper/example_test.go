@@ -27,3 +27,10 @@ func Example() {
 		log.Print(err)
 	}
 }
+
+// Options that cannot work together are reported before any server is called.
+func ExampleWithACL() {
+	_, err := simba.New(zookeeper.New("zk1:2181", zookeeper.WithACL(zookeeper.ACLCreator)))
+	fmt.Println(err)
+	// Output: simba: acl=creator needs auth.credentials or a TLS client certificate
+}

@@ -30,3 +30,10 @@ func ExampleNew() {
 		log.Print(err)
 	}
 }
+
+// The backend's options are parameters of the URL, and are checked at once.
+func Example_url() {
+	_, err := simba.Open("redis://:secret@cache?wait-replicas=all")
+	fmt.Println(err)
+	// Output: simba: store URL "redis://:xxxxx@cache?wait-replicas=all": wait-replicas is "all"; it must be a whole number
+}

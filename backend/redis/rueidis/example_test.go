@@ -2,6 +2,7 @@ package rueidis_test
 
 import (
 	"context"
+	"fmt"
 	"log"
 
 	driver "github.com/redis/rueidis"
@@ -25,4 +26,12 @@ func ExampleNew() {
 	}
 	defer client.Close()
 	log.Print(client.Ready(context.Background()))
+}
+
+// New cannot fail. What is wrong with its arguments is reported by simba.New.
+func ExampleNew_mistake() {
+	var rdb driver.Client
+	_, err := simba.New(rueidis.New(rdb))
+	fmt.Println(err)
+	// Output: simba: redis: the client is nil
 }
