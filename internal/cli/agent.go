@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"text/tabwriter"
@@ -149,7 +150,11 @@ func checkAgent(g *globals, s *settings, jobs []declaredJob) error {
 				program, code = result.Problem, result.Status
 			}
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", j.name, j.when(time.Now()), j.partitions, program)
+		partitions := "-"
+		if j.partitions > 0 {
+			partitions = strconv.Itoa(j.partitions)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", j.name, j.when(time.Now()), partitions, program)
 	}
 	_ = table.Flush() // A Builder does not fail.
 	if _, err := os.Stdout.WriteString(text.String()); err != nil {

@@ -37,7 +37,7 @@ type node struct {
 
 	mu        sync.Mutex
 	running   map[*guard.Process]struct{}
-	roles     []role
+	roles     map[string]role
 	stoppedBy syscall.Signal
 	// stoppedIdle is set if no command was running then.
 	stoppedIdle bool
@@ -67,7 +67,7 @@ func openNode(g *globals, s *settings, m mode) (*node, error) {
 	}
 	n := &node{
 		log: g.log.logger(level), settings: s, connectTimeout: g.store.connectTimeout, mode: m,
-		running: map[*guard.Process]struct{}{},
+		running: map[*guard.Process]struct{}{}, roles: map[string]role{},
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.handleSignals()
@@ -170,10 +170,10 @@ func (n *node) stopSignal() syscall.Signal {
 }
 
 // stepDownOnSignal makes USR1 apply to r.
-func (n *node) stepDownOnSignal(r role) {
+func (n *node) stepDownOnSignal(name string, r role) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.roles = append(n.roles, r)
+	n.roles[name] = r
 }
 
 // execute runs a command under a term, and stops it when ctx ends. Once the node

@@ -80,7 +80,7 @@ func (n *node) serve(ctx context.Context, j job) error {
 			spread = simba.WithEvenSpread()
 		}
 		group := n.client.Group(j.name, j.partitions, spread)
-		n.stepDownOnSignal(group)
+		n.stepDownOnSignal(j.name, group)
 		work := func(ctx context.Context, t *simba.Term, partition int) error {
 			return j.failure(n.work(ctx, t, group, j.commandFor(ctx, t, partition)))
 		}
@@ -90,7 +90,7 @@ func (n *node) serve(ctx context.Context, j job) error {
 		return group.Run(ctx, work)
 	}
 	election := n.client.Election(j.name)
-	n.stepDownOnSignal(election)
+	n.stepDownOnSignal(j.name, election)
 	work := func(ctx context.Context, t *simba.Term) error {
 		return j.failure(n.work(ctx, t, election, j.commandFor(ctx, t, 0)))
 	}
@@ -141,6 +141,11 @@ func (n *node) work(ctx context.Context, t *simba.Term, r role, cmd guard.Comman
 		log.Debug("the command ended", "status", result.Status)
 		if result.ByItself {
 			return result, nil
+		}
+		if n.ctx.Err() != nil {
+			// A signal reaches the command before the drain begins. One that yields
+			// to it at once, even with status 0, has not completed.
+			<-ctx.Done()
 		}
 	}
 	return result, ctx.Err()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"os"
 	"os/signal"
@@ -33,6 +34,7 @@ type statusView struct {
 	timeout time.Duration
 	name    string
 	asJSON  bool
+	log     *logFlags
 }
 
 func newStatus(g *globals) *cobra.Command {
@@ -44,7 +46,7 @@ each calendar job's last run, or only those of NAME. It only reads, and opens no
 session.`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	var view statusView
+	view := statusView{log: &g.log}
 	cmd.Flags().BoolVar(&view.asJSON, "json", false, "print one JSON object")
 	watch := cmd.Flags().Bool("watch", false, "print again every second, until interrupted")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -80,7 +82,7 @@ func (v statusView) print(ctx context.Context, w io.Writer) error {
 		return unavailable(v.url, err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Damaged)) {
-		fmt.Fprintf(os.Stderr, "simba: the record of %q is damaged: %q\n", name, s.Damaged[name])
+		v.log.say(slog.LevelWarn, fmt.Sprintf("the record of %q is damaged: %q", name, s.Damaged[name]))
 	}
 	if v.asJSON {
 		return outputError(s.WriteJSON(w))
@@ -108,7 +110,7 @@ func (v statusView) watch(ctx context.Context) error {
 			return outputError(err)
 		}
 		if readErr != nil {
-			fmt.Fprintln(os.Stderr, "simba:", readErr)
+			v.log.say(slog.LevelError, readErr.Error())
 		}
 		select {
 		case <-ctx.Done():
