@@ -24,6 +24,9 @@ type Entry struct {
 	PID, Guard, Node int
 	Token            int64
 	Partition        int
+	// Tick and Attempt are zero unless the run is on a calendar schedule.
+	Tick    time.Time
+	Attempt int
 }
 
 // Probe is "--" and the probe's command line, with the given flags of package probe.

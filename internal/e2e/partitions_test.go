@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -80,4 +81,26 @@ func TestPartitionsCommandIsStartedAgain(t *testing.T) {
 		s.Start(append(verb, "a", "--partitions", "2", "--", "sh", "-c", script)...).
 			AwaitOutput("a 0/2 token 1 run 2").AwaitOutput("a 1/2 token 1 run 2").Signal(syscall.SIGTERM).WantExit(0)
 	}
+}
+
+func TestEvenSpread(t *testing.T) {
+	s := parallelSite(t)
+	for range 4 {
+		s.Start("run", "shards", "--partitions", "16", "--even", "--", "sleep", "300")
+	}
+	e2e.Await(t, "four partitions on each node", func() bool {
+		held := map[string]int{}
+		for _, lease := range s.Status().Leases {
+			held[lease.Session]++
+		}
+		return slices.Equal(slices.Collect(maps.Values(held)), []int{4, 4, 4, 4})
+	})
+}
+
+func TestMembersThatDisagreeAreFlagged(t *testing.T) {
+	s := parallelSite(t)
+	first := s.StartProbe("run shards --partitions 1 --lease-duration 3s")
+	s.StartProbe("run shards --partitions 2 --lease-duration 3s")
+	first.AwaitOutput("group members disagree")
+	e2e.Await(t, "status to flag it", func() bool { return strings.Contains(s.Run("status").Stdout(), "shards: the members disagree") })
 }

@@ -102,6 +102,15 @@ func (p *Process) Wait() *Process {
 	return p
 }
 
+func (p *Process) isGone() bool {
+	select {
+	case <-p.gone:
+		return true
+	default:
+		return false
+	}
+}
+
 // WantExit waits, and ends the test unless the exit code is the one given.
 func (p *Process) WantExit(code int) *Process {
 	p.t.Helper()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -91,6 +92,30 @@ func (s *Site) AwaitSessions(n int) {
 
 // Path names a file in the site's directory.
 func (s *Site) Path(name string) string { return filepath.Join(s.Dir, name) }
+
+// Write makes a file in the site's directory.
+func (s *Site) Write(name, text string) {
+	s.t.Helper()
+	if err := os.WriteFile(s.Path(name), []byte(text), 0o600); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// AwaitHolder waits until one of the site's running processes holds a lease.
+func (s *Site) AwaitHolder(name string) (holder *Process) {
+	s.t.Helper()
+	Await(s.t, "a holder of "+name, func() bool {
+		for _, lease := range s.Status(name).Leases {
+			for _, p := range s.processes {
+				if lease.Metadata["pid"] == strconv.Itoa(p.PID()) && !p.isGone() {
+					holder = p
+				}
+			}
+		}
+		return holder != nil
+	})
+	return holder
+}
 
 func (s *Site) close() {
 	for _, p := range s.processes {

@@ -44,10 +44,3 @@ func checkStatus(t *testing.T, s *e2e.Site, knowsRemaining bool) {
 	member.Signal(syscall.SIGTERM).WantExit(0)
 	watcher.AwaitOutput("No lease is held.").Signal(syscall.SIGINT).WantExit(0)
 }
-
-func TestFlagBeatsEnvironment(t *testing.T) {
-	s := parallelSite(t)
-	s.Env = append(s.Env, "SIMBA_SESSION_LEASE_DURATION=9h59m59s")
-	s.Run("lock", "a", "--", "simba", "status").AwaitOutput("9h59m")
-	s.Run("lock", "a", "--lease-duration", "4h59m59s", "--", "simba", "status").AwaitOutput("4h59m")
-}

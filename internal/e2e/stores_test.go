@@ -16,7 +16,8 @@ import (
 
 // server is a running store that nobody has used.
 type server struct {
-	addr, url string
+	*testserver.Server
+	url string
 	// refused has URLs that it turns away, by a word that the message must hold.
 	refused map[string]string
 }
@@ -41,9 +42,10 @@ var stores = []struct {
 }
 
 func startPostgres(t *testing.T) server {
-	addr := testserver.StartForTest(t, testserver.Postgres(testserver.Volatile)).Addr()
+	running := testserver.StartForTest(t, testserver.Postgres(testserver.Volatile))
+	addr := running.Addr()
 	url := testserver.PostgresURL(addr, "postgres")
-	return server{addr: addr, url: url, refused: map[string]string{
+	return server{Server: running, url: url, refused: map[string]string{
 		"password authentication failed": withWrongPassword(url),
 		"does not exist":                 testserver.PostgresURL(addr, "nowhere"),
 	}}
@@ -51,9 +53,10 @@ func startPostgres(t *testing.T) server {
 
 func mySQLStarter(spec func(testserver.Durability, ...string) testserver.Spec) func(*testing.T) server {
 	return func(t *testing.T) server {
-		addr := testserver.StartForTest(t, spec(testserver.Volatile)).Addr()
+		running := testserver.StartForTest(t, spec(testserver.Volatile))
+		addr := running.Addr()
 		url := testserver.MySQLURL(addr, "simba")
-		return server{addr: addr, url: url, refused: map[string]string{
+		return server{Server: running, url: url, refused: map[string]string{
 			"Access denied":              withWrongPassword(url),
 			"Unknown database 'nowhere'": testserver.MySQLURL(addr, "nowhere"),
 		}}
@@ -63,9 +66,10 @@ func mySQLStarter(spec func(testserver.Durability, ...string) testserver.Spec) f
 func withWrongPassword(url string) string { return strings.Replace(url, password, password+"x", 1) }
 
 func startRedis(t *testing.T) server {
-	addr := testserver.StartForTest(t, testserver.Redis("user app on >"+password+" ~* &* +@all")).Addr()
+	running := testserver.StartForTest(t, testserver.Redis("user app on >"+password+" ~* &* +@all"))
+	addr := running.Addr()
 	url := "redis://app:" + password + "@" + addr
-	return server{addr: addr, url: url, refused: map[string]string{
+	return server{Server: running, url: url, refused: map[string]string{
 		"password": withWrongPassword(url),
 		"DB index": url + "/99",
 	}}
@@ -73,18 +77,19 @@ func startRedis(t *testing.T) server {
 
 // startZooKeeper has no URL to refuse: ZooKeeper takes any password for an identity.
 func startZooKeeper(t *testing.T) server {
-	addr := testserver.StartForTest(t, testserver.ZooKeeper(testserver.ZooKeeperOptions{})).Addr()
-	return server{addr: addr, url: "zookeeper://app:" + password + "@" + addr + "/simba"}
+	running := testserver.StartForTest(t, testserver.ZooKeeper(testserver.ZooKeeperOptions{}))
+	addr := running.Addr()
+	return server{Server: running, url: "zookeeper://app:" + password + "@" + addr + "/simba"}
 }
 
 // behindProxy returns a proxy to the server, and the store's URL through it.
 func (s server) behindProxy(t *testing.T) (*faultproxy.Proxy, string) {
-	proxy, err := faultproxy.Start(s.addr)
+	proxy, err := faultproxy.Start(s.Addr())
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { proxy.Close() })
-	return proxy, strings.Replace(s.url, s.addr, proxy.Addr(), 1)
+	return proxy, strings.Replace(s.url, s.Addr(), proxy.Addr(), 1)
 }
 
 func TestStores(t *testing.T) {
@@ -98,6 +103,9 @@ func TestStores(t *testing.T) {
 			t.Run("failover", func(t *testing.T) {
 				checkFailover(t, e2e.NewSiteOn(t, server.url), 500*time.Millisecond+store.poll)
 			})
+			t.Run("once", func(t *testing.T) { checkOnce(t, e2e.NewSiteOn(t, server.url)) })
+			t.Run("checkpoints", func(t *testing.T) { checkCheckpoints(t, server) })
+			t.Run("health", func(t *testing.T) { checkHealth(t, server) })
 		})
 	}
 }
@@ -125,12 +133,15 @@ func checkRefusals(t *testing.T, server server) {
 	for cause, url := range urls {
 		s := e2e.NewSiteOn(t, url)
 		lock, status := s.StartProbe("lock a --connect-timeout 2s"), s.Start("status", "--connect-timeout", "2s")
-		standby := s.StartProbe("run a --connect-timeout 2s")
+		standby, once := s.StartProbe("run a --connect-timeout 2s"), s.StartProbe("once a --cron @hourly --tolerance 2h --connect-timeout 2s")
 		checks = append(checks, func() {
 			wantNoPassword(t, lock.WantExit(69).WantMessage(cause))
 			wantNoPassword(t, status.WantExit(69).WantMessage(cause))
-			if strings.Count(lock.Stderr(), "\n") != 1 {
-				t.Errorf("lock said more than one line: %s", lock.Stderr())
+			wantNoPassword(t, once.WantExit(69).WantMessage(cause))
+			for _, p := range []*e2e.Process{lock, status, once} {
+				if strings.Count(p.Stderr(), "\n") != 1 {
+					t.Errorf("%v said more than one line: %s", p, p.Stderr())
+				}
 			}
 			wantNoPassword(t, standby.AwaitOutput("still trying").Signal(syscall.SIGTERM).WantExit(0).WantMessage(cause))
 			s.WantEvents()

@@ -72,13 +72,14 @@ func record(event string) {
 	journal, err := os.OpenFile(filepath.Join(*dir, "journal"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	check(err)
 	defer journal.Close()
+	tick, _ := time.Parse(time.RFC3339, os.Getenv("SIMBA_SCHEDULED_AT"))
 	check(json.NewEncoder(journal).Encode(struct {
-		Event, Name                        string
-		At                                 time.Time
-		PID, Guard, Node, Token, Partition int
+		Event, Name                                 string
+		At, Tick                                    time.Time
+		PID, Guard, Node, Token, Partition, Attempt int
 	}{
-		event, os.Getenv("SIMBA_NAME"), time.Now(),
-		os.Getpid(), os.Getppid(), number("PROBE_NODE"), number("SIMBA_TOKEN"), number("SIMBA_PARTITION"),
+		event, os.Getenv("SIMBA_NAME"), time.Now(), tick,
+		os.Getpid(), os.Getppid(), number("PROBE_NODE"), number("SIMBA_TOKEN"), number("SIMBA_PARTITION"), number("SIMBA_ATTEMPT"),
 	}))
 }
 

@@ -1,0 +1,172 @@
+//go:build unix
+
+package e2e_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/e2e"
+	"github.com/simba-go/simba/internal/faultproxy"
+)
+
+// dailyAt gives a tick at about this distance from now, and an expression that has
+// no other on that day in the zone.
+func dailyAt(distance time.Duration, zone *time.Location) (tick time.Time, spec string) {
+	tick = time.Now().Add(distance).Truncate(time.Second).In(zone)
+	return tick, fmt.Sprintf("%d %d %d * * *", tick.Second(), tick.Minute(), tick.Hour())
+}
+
+// startOnce calls once for the job "nightly" in UTC, with space-separated flags.
+func startOnce(s *e2e.Site, spec, flags string, command ...string) *e2e.Process {
+	args := append([]string{"once", "nightly", "--zone", "UTC", "--cron", spec}, strings.Fields(flags)...)
+	return s.Start(append(args, command...)...)
+}
+
+func wantOutcome(t *testing.T, s *e2e.Site, name string, tick time.Time, want calendar.Outcome) {
+	t.Helper()
+	jobs := s.Status(name).Jobs
+	if len(jobs) != 1 || jobs[0].LastTick == nil || !jobs[0].LastTick.Equal(tick) || *jobs[0].Outcome != want {
+		t.Errorf("want the tick at %v %s, but status has\n%s", tick, want, s.Run("status", name).Stdout())
+	}
+}
+
+func TestFiveHostsRunATickOnce(t *testing.T) { checkOnce(t, parallelSite(t)) }
+
+// checkOnce has three hosts call together, and two when the command is long over.
+func checkOnce(t *testing.T, s *e2e.Site) {
+	tick, spec := dailyAt(-time.Minute, time.UTC)
+	var printed string
+	for _, together := range []int{3, 1, 1} {
+		var hosts []*e2e.Process
+		for range together {
+			hosts = append(hosts, startOnce(s, spec, "--metadata host=web", "--", "sh", "-c", "echo $SIMBA_SCHEDULED_AT $SIMBA_ATTEMPT"))
+		}
+		for _, host := range hosts {
+			printed += host.WantExit(0).Stdout() + host.Stderr()
+		}
+	}
+	if want := tick.Format(time.RFC3339) + " 1\n"; printed != want {
+		t.Errorf("the hosts printed %q, want %q", printed, want)
+	}
+	wantOutcome(t, s, "nightly", tick, calendar.Completed)
+	if job := s.Status("nightly").Jobs[0]; *job.Host != "web" || job.DurationMillis == nil || !job.NextTick.Equal(tick.AddDate(0, 0, 1)) {
+		t.Errorf("status has\n%s", s.Run("status", "nightly").Stdout())
+	}
+}
+
+func TestOnceTakesATickThatIsJustAhead(t *testing.T) {
+	s := parallelSite(t)
+	tick, spec := dailyAt(4*time.Second, time.UTC)
+	startOnce(s, spec, "", "--", "sh", "-c", "exit 7").WantExit(7).WantOutput("", "")
+	wantOutcome(t, s, "nightly", tick, calendar.Failed)
+	startOnce(s, spec, "", "--", "echo", "again").WantExit(0).WantOutput("", "")
+}
+
+func TestOnceOutsideTheTolerance(t *testing.T) {
+	s := parallelSite(t)
+	tick, spec := dailyAt(-10*time.Minute, time.UTC)
+	startOnce(s, spec, "", s.Probe()...).WantExit(64).
+		WantMessage(tick.Format(time.RFC3339), tick.AddDate(0, 0, 1).Format(time.RFC3339), "--tolerance")
+	s.WantEvents()
+
+	const script = "echo token $SIMBA_TOKEN$SIMBA_SCHEDULED_AT"
+	startOnce(s, spec, "--force", "--", "sh", "-c", script).WantExit(0).WantOutput("token 1\n", "")
+	if jobs := s.Status().Jobs; len(jobs) > 0 {
+		t.Errorf("--force left the record %+v", jobs)
+	}
+	startOnce(s, spec, "--tolerance 1h", "--", "echo", "ran").WantExit(0).WantOutput("ran\n", "")
+	s.Run("once", "nightly", "--force", "--", "echo", "again").WantExit(0).WantOutput("again\n", "")
+}
+
+func TestOnceWaitsForTheLockUntilTheTickIsClaimed(t *testing.T) {
+	s := parallelSite(t)
+	holder := s.StartProbe("lock nightly")
+	s.AwaitEntry("start", 1)
+	tick, spec := dailyAt(0, time.UTC)
+	s.StartProbe("once nightly --force --tolerance 100ms").WantExit(1).WantMessage("not run")
+	impatient := startOnce(s, "* * * * * *", "--tolerance 1s", s.Probe()...)
+	impatient.WantExit(1).WantMessage("not run", "held")
+
+	signalled := startOnce(s, spec, "", s.Probe()...)
+	s.AwaitSessions(2)
+	signalled.Signal(syscall.SIGTERM).WantExit(143).WantOutput("", "")
+	s.AwaitSessions(1)
+
+	first, second := startOnce(s, spec, "", s.Probe()...), startOnce(s, spec, "", s.Probe()...)
+	s.AwaitSessions(3)
+	holder.Signal(syscall.SIGTERM).WantExit(0)
+	if s.NodeOf(s.AwaitEntry("start", 2)) != first {
+		first, second = second, first
+	}
+	// The other caller leaves while the command still runs.
+	second.WantExit(0).WantOutput("", "")
+	wantOutcome(t, s, "nightly", tick, calendar.Running)
+	first.Signal(syscall.SIGTERM).WantExit(0)
+	wantOutcome(t, s, "nightly", tick, calendar.Interrupted)
+	s.WantEvents("start", "terminated", "exit", "start", "terminated", "exit")
+}
+
+func TestOnceDoesNotRepeatATickAfterACrash(t *testing.T) {
+	s := parallelSite(t)
+	tick, spec := dailyAt(-time.Minute, time.UTC)
+	host := startOnce(s, spec, "--lease-duration 3s", s.Probe()...)
+	s.AwaitEntry("start", 1)
+	host.Signal(syscall.SIGKILL).Wait()
+	s.AwaitSessions(0)
+	wantOutcome(t, s, "nightly", tick, calendar.Interrupted)
+	startOnce(s, spec, "", "--", "echo", "again").WantExit(0).WantOutput("", "")
+	// The caller for a later tick tells of it.
+	_, later := dailyAt(0, time.UTC)
+	startOnce(s, later, "", "--", "true").WantExit(0).WantMessage("tick interrupted")
+}
+
+func TestOnceUsesTheHostsZoneAndWarnsOfAnother(t *testing.T) {
+	s := parallelSite(t)
+	tick, inTokyo := dailyAt(-time.Minute, time.FixedZone("JST", 9*60*60))
+	s.Shell("TZ=Asia/Tokyo simba once nightly --cron '"+inTokyo+"' -- echo ran").WantExit(0).WantOutput("ran\n", "")
+	inUTC := fmt.Sprintf("%d %d %d * * *", tick.Second(), tick.Minute(), tick.UTC().Hour())
+	other := startOnce(s, inUTC, "", "--", "echo", "again").WantExit(0).WantMessage("TZ=Asia/Tokyo "+inTokyo, "TZ=UTC "+inUTC)
+	if other.Stdout() != "" {
+		t.Error("the tick ran twice")
+	}
+}
+
+func TestOnceLeavesTheTickToAHostThatHasTheCommand(t *testing.T) {
+	s := parallelSite(t)
+	_, spec := dailyAt(0, time.UTC)
+	startOnce(s, spec, "", "--", "no-such-program").WantExit(127)
+	startOnce(s, spec, "", "--", "echo", "ran").WantExit(0).WantOutput("ran\n", "")
+}
+
+func TestOnceDoesNotFallBackToTheLocalStore(t *testing.T) {
+	t.Parallel()
+	s := e2e.NewSiteOn(t, "")
+	_, spec := dailyAt(0, time.UTC)
+	for _, flags := range []string{"", "--force"} {
+		startOnce(s, spec, flags, "--", "touch", "ran").WantExit(64).WantMessage("each host", "SIMBA_STORE")
+	}
+	if _, err := os.Stat(s.Path("ran")); err == nil {
+		t.Error("a refused command ran")
+	}
+	startOnce(s, spec, "--store local", "--", "echo", "ran").WantExit(0).WantOutput("ran\n", "")
+}
+
+func TestOnceWhenTheStoreFallsSilent(t *testing.T) {
+	s, proxy := siteBehindProxy(t)
+	_, spec := dailyAt(-time.Minute, time.UTC)
+	_, later := dailyAt(0, time.UTC)
+	runner := startOnce(s, spec, "--lease-duration 3s", s.Probe()...)
+	s.AwaitEntry("start", 1)
+	waiter := startOnce(s, later, "--lease-duration 3s --connect-timeout 3s", s.Probe()...)
+	s.AwaitSessions(2)
+	proxy.Hold(faultproxy.Both)
+	waiter.WantExit(69)
+	runner.WantExit(75)
+	s.WantEvents("start", "terminated", "exit")
+}
