@@ -27,12 +27,12 @@ type migrationReport struct {
 func oldStoreOn(t *testing.T, kind string, s server) (_ simba4.Store, url string) {
 	switch kind {
 	case "MySQL", "MariaDB":
-		old := simba4.NewMySQL(t, s.addr, "old")
+		old := simba4.NewMySQL(t, s.Addr(), "old")
 		return old, old.URL
 	case "Redis":
 		return simba4.NewRedis(t, s.url+"/1"), s.url + "/1"
 	case "ZooKeeper":
-		old := simba4.NewZooKeeper(t, s.addr, "old")
+		old := simba4.NewZooKeeper(t, s.Addr(), "old")
 		return old, old.URL
 	}
 	return nil, ""
