@@ -49,6 +49,6 @@ outlives its lease, and gets a fencing token in SIMBA_TOKEN.`,
 	g.store.register(root.PersistentFlags(), &g.log)
 	g.log.register(root.PersistentFlags())
 	root.SetVersionTemplate(versionLine() + "\n")
-	root.AddCommand(newLock(g), newRun(g), newSchedule(g), newOnce(g), newAgent(g), newStatus(g), newSchema(g), newDoctor(g), newRelease(g), newMigrate(g), newVersion(), newCompletion())
+	root.AddCommand(newLock(g), newRun(g), newSchedule(g), newOnce(g), newAgent(g), newStatus(g), newServe(g), newSchema(g), newDoctor(g), newRelease(g), newMigrate(g), newVersion(), newCompletion())
 	return root
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -56,16 +55,12 @@ session.`,
 				return err
 			}
 		}
-		store, url, err := g.store.open()
+		store, url, err := g.store.openToList()
 		if err != nil {
 			return err
 		}
 		defer store.Close()
-		lister, ok := store.(backend.Lister)
-		if !ok {
-			return errors.New("this store cannot list what it holds")
-		}
-		view.store, view.url, view.timeout = lister, url, g.store.connectTimeout
+		view.store, view.url, view.timeout = store, url, g.store.connectTimeout
 		if *watch {
 			return view.watch(cmd.Context())
 		}

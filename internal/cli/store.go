@@ -111,6 +111,24 @@ func (s *storeFlags) open() (store backend.Owned, url string, err error) {
 	return store, url, err
 }
 
+type listableStore interface {
+	backend.Owned
+	backend.Lister
+}
+
+// openToList is open for a subcommand that shows what the store holds.
+func (s *storeFlags) openToList() (listableStore, string, error) {
+	store, url, err := s.open()
+	if err != nil {
+		return nil, "", err
+	}
+	listable, ok := store.(listableStore)
+	if !ok {
+		return nil, "", errors.Join(errors.New("this store cannot list what it holds"), store.Close())
+	}
+	return listable, url, nil
+}
+
 func unavailable(url string, err error) error {
 	return exitf(exitUnavailable, "%s: %s", backend.Redact(url), strings.TrimPrefix(err.Error(), "simba: "))
 }
