@@ -102,6 +102,16 @@ func mysqlPool(ctx context.Context, t trial) (*sql.DB, error) {
 	return db, err
 }
 
+// mysqlPrepared spares the server from parsing each statement.
+func mysqlPrepared(ctx context.Context, t trial, texts ...string) (*sql.DB, map[string]*sql.Stmt, error) {
+	db, err := mysqlPool(ctx, t)
+	statements := map[string]*sql.Stmt{}
+	for i := 0; i < len(texts) && err == nil; i++ {
+		statements[texts[i]], err = db.PrepareContext(ctx, texts[i])
+	}
+	return db, statements, err
+}
+
 func openMySQLRow(ctx context.Context, t trial) (locker, error) {
 	const (
 		now     = `(UNIX_TIMESTAMP(NOW(3)) * 1000)`
@@ -112,13 +122,13 @@ func openMySQLRow(ctx context.Context, t trial) (locker, error) {
 		renew   = `UPDATE lease_row SET expires_at = ` + now + ` + ? WHERE name = ? AND token = ?`
 		release = `UPDATE lease_row SET expires_at = 0 WHERE name = ? AND token = ?`
 	)
-	db, err := mysqlPool(ctx, t)
+	db, statements, err := mysqlPrepared(ctx, t, acquire, renew, release)
 	owner, lease := backend.NewSessionID(), t.Lease.Milliseconds()
 	return locker{
 		lock: func(ctx context.Context, name string) (held, error) {
 			var token int64
 			err := retry(ctx, func() (bool, error) {
-				result, err := db.ExecContext(ctx, acquire, name, owner, lease)
+				result, err := statements[acquire].ExecContext(ctx, name, owner, lease)
 				if err != nil {
 					return false, err
 				}
@@ -127,8 +137,14 @@ func openMySQLRow(ctx context.Context, t trial) (locker, error) {
 				return changed > 0, err
 			})
 			return held{
-				release: func(ctx context.Context) error { _, err := db.ExecContext(ctx, release, name, token); return err },
-				renew:   func(ctx context.Context) error { _, err := db.ExecContext(ctx, renew, lease, name, token); return err },
+				release: func(ctx context.Context) error {
+					_, err := statements[release].ExecContext(ctx, name, token)
+					return err
+				},
+				renew: func(ctx context.Context) error {
+					_, err := statements[renew].ExecContext(ctx, lease, name, token)
+					return err
+				},
 			}, err
 		},
 		close: func() { _ = db.Close() },

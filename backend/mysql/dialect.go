@@ -1,10 +1,6 @@
 package mysql
 
-import (
-	"context"
-
-	"github.com/simba-go/simba/internal/sqlstore"
-)
+import "github.com/simba-go/simba/internal/sqlstore"
 
 const (
 	// started is the time at which the statement began, in no time zone.
@@ -31,7 +27,7 @@ const (
 
 // Whatever grants or extends also tests @@autocommit, in case the application
 // has turned it off since the pool last looked.
-var dialect = sqlstore.Dialect{
+var portable = sqlstore.Dialect{
 	Name:   "mysql",
 	Script: script,
 	Now:    started,
@@ -55,16 +51,10 @@ var dialect = sqlstore.Dialect{
 			simba_state.value = IF(` + notOlder + `, VALUES(value), simba_state.value),
 			simba_state.seq = IF(` + notOlder + `, $5, simba_state.seq + ` + reportValue + `(simba_state.seq & 0)),
 			simba_state.token = GREATEST(simba_state.token, $4)`,
-
-	TakeFree: takeFree,
 }
 
-// takeFree takes a lone name. MySQL has no RETURNING, so a batch must be read anyway.
-func takeFree(ctx context.Context, db *sqlstore.DB, session string, names []string, tokens []int64) (err error) {
-	const statement = updateUnlocked + `name = $2 AND session_id = '' AND ` + sqlstore.TokenCanRise + setLease +
-		`l.session_id = $1, l.token = ` + reportValue + `(l.token + 1) WHERE ` + sessionIsLive
-	if len(names) == 1 {
-		tokens[0], err = db.Exec(ctx, statement, session, names[0])
-	}
-	return err
+func newDialect() *sqlstore.Dialect {
+	dialect, short := portable, new(shortCuts)
+	dialect.TakeFree, dialect.FreeAll = short.takeFree, short.freeAll
+	return &dialect
 }

@@ -46,5 +46,5 @@ func New(db *sql.DB, options ...Option) backend.Backend {
 	if db != nil {
 		driver = newPool(db)
 	}
-	return sqlstore.New(driver, &dialect, sqlstore.Configure(options).Config)
+	return sqlstore.New(driver, newDialect(), sqlstore.Configure(options).Config)
 }

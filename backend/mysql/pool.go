@@ -42,10 +42,7 @@ func newPool(db *sql.DB) pool { return pool{db, new(autocommit)} }
 func (p pool) Capacity() int { return p.db.Stats().MaxOpenConnections }
 
 func (p pool) Run(ctx context.Context, st sqlstore.Statement) (count int64, err error) {
-	counter := sql.Result.RowsAffected
-	if strings.Contains(st.SQL, reportValue) {
-		counter = sql.Result.LastInsertId
-	}
+	counter := counterOf(st.SQL)
 	st.SQL, st.Args = inline(st.SQL, st.Args), nil
 	err = sqlstore.Borrow(ctx, p.db, func(conn *sql.Conn) error {
 		err := p.autocommit.during(ctx, conn, func() (err error) {
@@ -58,6 +55,13 @@ func (p pool) Run(ctx context.Context, st sqlstore.Statement) (count int64, err 
 		return err
 	})
 	return count, explain(err)
+}
+
+func counterOf(statement string) func(sql.Result) (int64, error) {
+	if strings.Contains(statement, reportValue) {
+		return sql.Result.LastInsertId
+	}
+	return sql.Result.RowsAffected
 }
 
 func (p pool) Create(ctx context.Context, statements []string) error {

@@ -31,7 +31,7 @@ func open(location string) (backend.Owned, error) {
 		return nil, err
 	}
 	db := sqlstore.OwnPool(sql.OpenDB(connector))
-	return sqlstore.Owned{Store: sqlstore.New(newPool(db), &dialect, cfg), Closer: db}, nil
+	return sqlstore.Owned{Store: sqlstore.New(&ownPool{pool: newPool(db)}, newDialect(), cfg), Closer: db}, nil
 }
 
 func parseURL(location string) (config *driver.Config, cfg sqlstore.Config, err error) {

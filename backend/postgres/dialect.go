@@ -31,11 +31,20 @@ func unlockedRecords(names, sessions, tokens string) string {
 
 const amongUnlocked = ` WHERE name = ANY (ARRAY(SELECT name FROM unlocked)) AND `
 
+// The row of the name $2, if it meets a condition between the two and is not
+// locked. The cast in each condition keeps the planner off idx_lease_session.
+const (
+	loneRow    = ` WHERE name = $2 AND ctid = (SELECT ctid FROM simba_lease WHERE name = $2 AND `
+	ifUnlocked = ` FOR NO KEY UPDATE SKIP LOCKED) AND `
+)
+
 func newDialect(notify bool) *sqlstore.Dialect {
-	free := unlockedRecords("$1", "$2", "$3") + `UPDATE simba_lease SET session_id = ''` + amongUnlocked + lazily
+	const free = `UPDATE simba_lease SET session_id = ''`
+	commit := lazily
 	if notify {
-		free += ` RETURNING pg_notify('` + releaseChannel + `', name)`
+		commit += ` RETURNING pg_notify('` + releaseChannel + `', name)`
 	}
+	freeOne := free + loneRow + `session_id::text = $1 AND token = $3` + ifUnlocked + commit
 	return &sqlstore.Dialect{
 		Name:   "postgresql",
 		Script: script,
@@ -54,24 +63,55 @@ func newDialect(notify bool) *sqlstore.Dialect {
 		Insert: `INSERT INTO simba_lease (name, session_id, token)
 			SELECT name, $1, 1 FROM unnest($2::text[]) AS name WHERE ` + durably + ` ON CONFLICT DO NOTHING`,
 		Claim: unlockedRecords("$2", "$3", "$4") + `UPDATE simba_lease SET session_id = $1, token = token + 1` + amongUnlocked + durably,
-		Free:  free,
+		Free:  unlockedRecords("$1", "$2", "$3") + free + amongUnlocked + commit,
 		Join: `INSERT INTO simba_member (group_name, session_id)
 			SELECT name, $1 FROM unnest($2::text[]) AS name ON CONFLICT DO NOTHING`,
 		WriteState: `INSERT INTO simba_state AS st (name, slot, token, seq, value)
 			SELECT name, $3, token, $5, $6 FROM (
-				SELECT name, token FROM simba_lease WHERE name = $2 AND session_id = $1 AND token = $4 FOR SHARE) owned
+				SELECT name, token FROM simba_lease WHERE name = $2 AND session_id::text = $1::bpchar::text AND token = $4 FOR SHARE) owned
 			WHERE ` + sessionIsLive + `
 			ON CONFLICT (name, slot) DO UPDATE SET token = excluded.token, seq = excluded.seq, value = excluded.value
 			WHERE (st.token, st.seq) <= (excluded.token, excluded.seq)`,
 
-		TakeFree: takeFree,
+		TakeFree: func(ctx context.Context, db *sqlstore.DB, session string, names []string, tokens []int64) (err error) {
+			if len(names) > 1 {
+				return takeMany(ctx, db, session, names, tokens)
+			}
+			tokens[0], err = takeOne(ctx, db, session, names[0])
+			return err
+		},
+		FreeAll: func(ctx context.Context, db *sqlstore.DB, records []sqlstore.Record) (bool, error) {
+			if len(records) > 1 {
+				return false, nil
+			}
+			count, err := db.Exec(ctx, freeOne, records[0].Session, records[0].Name, records[0].Token)
+			return count == 1, err
+		},
 	}
 }
 
-// takeFree answers with places instead of names, so that its reply fits the
+// takeOne is takeMany without the arrays, which cost more than the write itself.
+func takeOne(ctx context.Context, db *sqlstore.DB, session, name string) (int64, error) {
+	const statement = `WITH taken AS (
+			UPDATE simba_lease SET session_id = $1, token = token + 1` +
+		loneRow + `session_id::text = '' AND ` + sqlstore.TokenCanRise + ifUnlocked + sessionIsLive + ` RETURNING token
+		), made AS (
+			INSERT INTO simba_lease (name, session_id, token) SELECT $2, $1, 1
+			WHERE CASE WHEN EXISTS (TABLE taken) OR EXISTS (SELECT FROM simba_lease WHERE name = $2) THEN false ELSE ` + sessionIsLive + ` END
+			ON CONFLICT DO NOTHING RETURNING token
+		)
+		TABLE taken UNION ALL TABLE made`
+	tokens, err := sqlstore.Query(ctx, db, func(token *int64) []any { return []any{token} }, statement, session, name)
+	if len(tokens) == 0 {
+		return 0, err
+	}
+	return tokens[0], nil
+}
+
+// takeMany answers with places instead of names, so that its reply fits the
 // socket's buffer, and commits even if the client is frozen. It leaves out held
 // names before it inserts, because a refused insert still costs a write.
-func takeFree(ctx context.Context, db *sqlstore.DB, session string, names []string, tokens []int64) error {
+func takeMany(ctx context.Context, db *sqlstore.DB, session string, names []string, tokens []int64) error {
 	const statement = `WITH wanted AS MATERIALIZED (
 			SELECT name, place FROM unnest((SELECT $2::text[])) WITH ORDINALITY AS w (name, place) WHERE ` + sessionIsLive + `
 		), unlocked AS (

@@ -23,14 +23,18 @@ type pool interface {
 
 var errCannotListen = errors.New("LISTEN needs the pgx driver, and no pooler between it and the server")
 
-type sqlPool struct{ db *sql.DB }
+type sqlPool struct {
+	db *sql.DB
+	// own says that the connections serve nobody else.
+	own bool
+}
 
 func (p sqlPool) Capacity() int { return p.db.Stats().MaxOpenConnections }
 
 func (p sqlPool) run(ctx context.Context, st sqlstore.Statement) (count int64, err error) {
 	err = sqlstore.Borrow(ctx, p.db, func(conn *sql.Conn) error {
 		isPgx, err := asPgx(conn, func(conn *pgx.Conn) (err error) {
-			count, err = runPgx(ctx, conn, st)
+			count, err = runPgx(ctx, conn, p.own, st)
 			return err
 		})
 		if !isPgx {
@@ -94,7 +98,7 @@ func (p pgxPool) run(ctx context.Context, st sqlstore.Statement) (int64, error) 
 		return 0, err
 	}
 	defer conn.Release()
-	count, err := runPgx(ctx, conn.Conn(), st)
+	count, err := runPgx(ctx, conn.Conn(), false, st)
 	if sqlState(err) == readOnly {
 		_ = conn.Conn().Close(ctx)
 	}
@@ -111,59 +115,4 @@ func (p pgxPool) detached(ctx context.Context) (*pgx.Conn, error) {
 		return nil, err
 	}
 	return conn.Hijack(), nil
-}
-
-// runPgx prepares statements only on a direct connection: behind a pooler, the
-// next round trip may reach another server process.
-func runPgx(ctx context.Context, conn *pgx.Conn, st sqlstore.Statement) (int64, error) {
-	direct, err := isDirect(ctx, conn)
-	if err != nil {
-		return 0, err
-	}
-	if len(st.Args) == 0 {
-		// These are rare, and a script cannot be prepared.
-		st.Args = []any{pgx.QueryExecModeSimpleProtocol}
-	} else if !direct {
-		st.Args = append([]any{pgx.QueryExecModeExec}, st.Args...)
-	}
-	if st.Row == nil {
-		tag, err := conn.Exec(ctx, st.SQL, st.Args...)
-		return tag.RowsAffected(), err
-	}
-	rows, err := conn.Query(ctx, st.SQL, st.Args...)
-	if err != nil {
-		return 0, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := st.Row(rows); err != nil {
-			return 0, err
-		}
-	}
-	return 0, rows.Err()
-}
-
-// isDirect tells a server from a pooler, which makes up the process id that it
-// announces. It asks once for each connection.
-func isDirect(ctx context.Context, conn *pgx.Conn) (bool, error) {
-	const key = "github.com/simba-go/simba.direct"
-	notes := conn.PgConn().CustomData()
-	if direct, known := notes[key].(bool); known {
-		return direct, nil
-	}
-	var pid int64
-	if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid); err != nil {
-		return false, err
-	}
-	direct := pid == int64(conn.PgConn().PID())
-	notes[key] = direct
-	return direct, nil
-}
-
-func checkCanListen(ctx context.Context, conn *pgx.Conn) error {
-	direct, err := isDirect(ctx, conn)
-	if err == nil && !direct {
-		return errCannotListen
-	}
-	return err
 }

@@ -57,7 +57,7 @@ func New(db *sql.DB, options ...Option) backend.Backend {
 	if db == nil {
 		return sqlstore.New(nil, newDialect(false), sqlstore.Config{})
 	}
-	return newStore(sqlPool{db}, sqlstore.Configure(options))
+	return newStore(sqlPool{db: db}, sqlstore.Configure(options))
 }
 
 // NewPool returns a store in pool, which it never closes.

@@ -33,7 +33,7 @@ func open(location string) (backend.Owned, error) {
 		return nil, err
 	}
 	db := sqlstore.OwnPool(stdlib.OpenDB(*config))
-	return ownedStore{newStore(sqlPool{db}, s), db}, nil
+	return ownedStore{newStore(sqlPool{db: db, own: true}, s), db}, nil
 }
 
 func parseURL(location string) (config *pgx.ConnConfig, s settings, err error) {

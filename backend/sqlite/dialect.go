@@ -44,13 +44,5 @@ func takeFree(ctx context.Context, db *sqlstore.DB, session string, names []stri
 		ON CONFLICT (name) DO UPDATE SET session_id = $1, token = token + 1
 		WHERE session_id = '' AND typeof(token) = 'integer' AND ` + sqlstore.TokenCanRise + `
 		RETURNING name, token`
-	grants, err := sqlstore.Query(ctx, db, func(r *sqlstore.Record) []any { return []any{&r.Name, &r.Token} }, statement, session, names)
-	granted := make(map[string]int64, len(grants))
-	for _, grant := range grants {
-		granted[grant.Name] = grant.Token
-	}
-	for i, name := range names {
-		tokens[i] = granted[name]
-	}
-	return err
+	return sqlstore.TakeByName(ctx, db, statement, session, names, tokens)
 }

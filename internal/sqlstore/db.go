@@ -24,7 +24,8 @@ type DB struct {
 	timeout  time.Duration
 	maxPause time.Duration
 	// turns, unless it gives nil, keeps one connection of the pool for keep-alives.
-	turns func() chan struct{}
+	turns    func() chan struct{}
+	shortCut bool
 }
 
 // newDBs returns the way to the store for most calls, and that for keep-alives.
@@ -45,10 +46,18 @@ func newDBs(driver Driver, dialect *Dialect, timeout time.Duration) (ordinary, u
 	return ordinary, urgent
 }
 
+// ShortCut is for frequent statements that have a longer way to fall back on.
+// They are not repeated after a conflict.
+func (db *DB) ShortCut() *DB {
+	short := *db
+	short.shortCut = true
+	return &short
+}
+
 // Exec runs a write, and returns its count.
 func (db *DB) Exec(ctx context.Context, statement string, args ...any) (count int64, err error) {
 	err = db.try(ctx, func(ctx context.Context) (err error) {
-		count, err = db.driver.Run(ctx, Statement{SQL: db.expand(statement), Args: args})
+		count, err = db.driver.Run(ctx, Statement{SQL: db.expand(statement), Args: args, ShortCut: db.shortCut})
 		return err
 	})
 	return count, err
@@ -69,7 +78,7 @@ func Query[T any](ctx context.Context, db *DB, columns func(*T) []any, statement
 	}
 	err := db.try(ctx, func(ctx context.Context) error {
 		rows = rows[:0]
-		_, err := db.driver.Run(ctx, Statement{SQL: db.expand(statement), Args: args, Row: collect})
+		_, err := db.driver.Run(ctx, Statement{SQL: db.expand(statement), Args: args, Row: collect, ShortCut: db.shortCut})
 		return err
 	})
 	if err != nil {
@@ -113,7 +122,7 @@ func (db *DB) try(ctx context.Context, attempt func(context.Context) error) erro
 	var conflict error
 	for limit := firstPause; ; limit = min(2*limit, db.maxPause) {
 		err := attempt(ctx)
-		if db.is(err, Conflict) {
+		if !db.shortCut && db.is(err, Conflict) {
 			conflict, err = err, pause(ctx, rand.N(limit))
 			if err == nil {
 				continue

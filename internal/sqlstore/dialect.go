@@ -25,6 +25,8 @@ type Statement struct {
 	Args []any
 	// Row, if set, is called for each row of the result.
 	Row func(Row) error
+	// ShortCut marks a statement of [DB.ShortCut].
+	ShortCut bool
 }
 
 // Row is a row of a result.
@@ -87,6 +89,9 @@ type Dialect struct {
 	// session is live, it grants any of the names that are new or released. It
 	// sets their places in tokens, and leaves the rest to the long way.
 	TakeFree func(ctx context.Context, db *DB, session string, names []string, tokens []int64) error
+	// FreeAll, if set, is the short cut of a release. It does the work of Free for
+	// any of the records, or for none, and says whether it did for all.
+	FreeAll func(ctx context.Context, db *DB, records []Record) (bool, error)
 }
 
 // Expand replaces {now} and {in} in a statement.
@@ -96,3 +101,17 @@ func (d *Dialect) Expand(statement string) string {
 
 // TokenCanRise is the condition that keeps TakeFree from a damaged row.
 const TokenCanRise = `token BETWEEN 0 AND 9223372036854775806`
+
+// TakeByName is TakeFree for a statement that takes the session and the names,
+// and returns names with the tokens that it granted.
+func TakeByName(ctx context.Context, db *DB, statement, session string, names []string, tokens []int64) error {
+	grants, err := Query(ctx, db, func(r *Record) []any { return []any{&r.Name, &r.Token} }, statement, session, names)
+	granted := make(map[string]int64, len(grants))
+	for _, grant := range grants {
+		granted[grant.Name] = grant.Token
+	}
+	for i, name := range names {
+		tokens[i] = granted[name]
+	}
+	return err
+}

@@ -24,19 +24,31 @@ func (s *Session) Release(ctx context.Context, req backend.ReleaseRequest) (res 
 		for i, lease := range leases {
 			records[i] = Record{Name: lease.Name, Session: s.id, Token: lease.Token}
 		}
-		for try := 0; try < freeTries && len(records) > 0; try++ {
-			if records, err = s.store.free(ctx, records); err != nil {
-				return backend.ReleaseResult{}, err
-			}
+		locked, err := s.store.release(ctx, records)
+		if err != nil {
+			return backend.ReleaseResult{}, err
 		}
-		for _, record := range records {
+		for _, record := range locked {
 			res.Busy = append(res.Busy, record.Name)
 		}
 	}
 	return res, nil
 }
 
-// free releases the records, and returns those that are still held.
+// release frees the records, and returns those that are still held.
+func (s *Store) release(ctx context.Context, records []Record) (locked []Record, err error) {
+	if s.dialect.FreeAll != nil {
+		if done, err := s.dialect.FreeAll(ctx, s.db, records); done || err != nil {
+			return nil, err
+		}
+	}
+	for try := 0; try < freeTries && len(records) > 0 && err == nil; try++ {
+		records, err = s.free(ctx, records)
+	}
+	return records, err
+}
+
+// free is one try of release.
 func (s *Store) free(ctx context.Context, records []Record) (locked []Record, err error) {
 	count, err := s.db.Exec(ctx, s.dialect.Free, records)
 	if err != nil || count == int64(len(records)) {

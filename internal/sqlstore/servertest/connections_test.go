@@ -68,7 +68,7 @@ func TestRoundTripsDoNotGrowWithTheBatch(t *testing.T) {
 	onEach(t, func(t *testing.T, d *database) {
 		counted, proxy := d.proxied()
 		n := open(t, counted.store())
-		for size, want := range map[int]int{1: 2, 500: pick(d, 2, 3)} {
+		for size, want := range map[int]int{1: 2, 500: map[*product]int{postgreSQL: 2, mariaDB: 2, mySQL: 3}[d.product]} {
 			names := numbered(fmt.Sprint("cycle-", size, "-"), size)
 			got := roundTrips(proxy, func() {
 				var leases []backend.Lease

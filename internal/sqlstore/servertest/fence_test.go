@@ -146,8 +146,8 @@ func TestBreakSaysThatAFenceIsInItsWay(t *testing.T) {
 			return strings.Contains(err.Error(), "open transaction")
 		})
 		check(t, tx.Commit())
-		if !must(store.(backend.Breaker).Break(limited(t), req))(t).Freed {
-			t.Error("Break freed nothing")
-		}
+		// The write of a Break that timed out may land now, and leave this one nothing to do.
+		must(store.(backend.Breaker).Break(limited(t), req))(t)
+		open(t, store).expect("job", backend.Granted, 2)
 	})
 }
