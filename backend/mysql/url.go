@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"strconv"
 	"strings"
 
 	driver "github.com/go-sql-driver/mysql"
@@ -45,6 +46,11 @@ func parseURL(location string) (config *driver.Config, cfg sqlstore.Config, err 
 	}
 	if cfg, err = sqlstore.TakeConfig(params); err != nil {
 		return nil, cfg, err
+	}
+	if port := parsed.Port(); port != "" {
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return nil, cfg, errors.New("its port must be a number up to 65535")
+		}
 	}
 	password, _ := parsed.User.Password()
 	user, password := cmp.Or(take(params, "user"), parsed.User.Username()), cmp.Or(take(params, "password"), password)
@@ -99,6 +105,9 @@ func translate(params url.Values) error {
 		params.Del(key)
 	}
 	if millis := take(params, "connectTimeout"); millis != "" {
+		if _, err := strconv.ParseUint(millis, 10, 32); err != nil {
+			return fmt.Errorf("connectTimeout is %q: it must be a number of milliseconds", millis)
+		}
 		params.Set("timeout", millis+"ms")
 	}
 	mode, err := tlsMode(params)

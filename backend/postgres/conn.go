@@ -11,9 +11,11 @@ import (
 )
 
 // A prepared statement keeps its plan until the table is next analysed. One made
-// for a tiny table reads all of it for each name, however far it has grown. So
-// scans are ruled out, and with them the JIT that their penalty would set off.
-const planByIndex = `SELECT set_config('enable_seqscan', 'off', %[1]t), set_config('enable_bitmapscan', 'off', %[1]t), set_config('jit', 'off', %[1]t)`
+// for a tiny table reads all of it, however far it has grown. So scans are ruled
+// out, and with them the JIT that their penalty would set off. A bitmap scan would
+// never clear the index of the entries of released leases.
+const planByIndex = `SELECT set_config('enable_seqscan', 'off', %[1]t),
+	set_config('enable_bitmapscan', 'off', %[1]t), set_config('jit', 'off', %[1]t)`
 
 var (
 	planTransactionByIndex = fmt.Sprintf(planByIndex, true)

@@ -52,6 +52,8 @@ func newDialect(notify bool) *sqlstore.Dialect {
 		Now:      `floor(date_part('epoch', clock_timestamp()) * 1000)::bigint`,
 		InList:   `= ANY ($1)`,
 		MaxBatch: 1024,
+		// A plain join tempts the planner to read all of an index on session_id.
+		JoinSession: `LEFT JOIN LATERAL (SELECT * FROM simba_session WHERE session_id = l.session_id OFFSET 0) s ON true`,
 
 		// A plain UPDATE tests its condition before it waits, and not again if the
 		// other transaction only locked the row.

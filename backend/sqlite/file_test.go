@@ -3,6 +3,7 @@ package sqlite_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -31,5 +32,35 @@ func TestReadingCreatesNothingAndTwentyStoresStartAtOnce(t *testing.T) {
 	starting.Wait()
 	if _, err := os.Stat(filepath.Join(dir, "simba", "simba.db")); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestBadURLOrFileIsExplained(t *testing.T) {
+	dir := t.TempDir()
+	notes := filepath.Join(dir, "notes.txt")
+	text := strings.Repeat("This is no database. ", 20)
+	if err := os.WriteFile(notes, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for url, want := range map[string]string{
+		"sqlite:":                              "must name a file",
+		"sqlite::memory:":                      "must name a file",
+		"local:" + notes:                       "takes no path",
+		"sqlite:" + notes + "?mode=ro":         `unknown parameter "mode"`,
+		"sqlite:" + notes + "?query-timeout=5": "it must be a duration",
+		"sqlite:" + notes:                      "not a database",
+		"sqlite:" + dir + "/absent/simba.db":   "absent",
+	} {
+		store, err := backend.Open(url)
+		if err == nil {
+			_, err = store.OpenSession(t.Context(), backend.OpenRequest{LeaseDuration: time.Minute})
+			store.Close()
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want an error with %q", url, err, want)
+		}
+	}
+	if after, err := os.ReadFile(notes); err != nil || string(after) != text {
+		t.Errorf("the file now has %q (%v)", after, err)
 	}
 }

@@ -7,7 +7,6 @@ package main
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"log"
 	"os"
 	"os/signal"
@@ -20,21 +19,23 @@ import (
 	"github.com/simba-go/simba/backend/postgres"
 )
 
-const tables = `CREATE TABLE IF NOT EXISTS outbox (id bigserial PRIMARY KEY, message text NOT NULL);
+// The lock lets two nodes start at once.
+const tables = `SELECT pg_advisory_xact_lock(hashtext('outbox'));
+CREATE TABLE IF NOT EXISTS outbox (id bigserial PRIMARY KEY, message text NOT NULL);
 CREATE TABLE IF NOT EXISTS ledger (id bigint PRIMARY KEY, message text NOT NULL, token bigint NOT NULL)`
 
 func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: outbox POSTGRES_URL")
 	}
-	if err := run(os.Args[1]); err != nil {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Args[1])
+	if stop(); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(url string) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+func run(ctx context.Context, url string) error {
 	db, err := sql.Open("pgx", url)
 	if err != nil {
 		return err
@@ -59,7 +60,7 @@ func run(url string) error {
 func produce(ctx context.Context, db *sql.DB) {
 	for range time.Tick(300 * time.Millisecond) {
 		_, err := db.ExecContext(ctx, `INSERT INTO outbox (message) VALUES ('order placed')`)
-		if errors.Is(err, context.Canceled) {
+		if ctx.Err() != nil {
 			return
 		} else if err != nil {
 			log.Print(err)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 )
@@ -50,7 +49,7 @@ var StateTable = stateTable.name
 
 // MissingTables only reads. A table with other columns is an error.
 func (a Admin) MissingTables(ctx context.Context) (names []string, _ error) {
-	for _, t := range slices.Concat(coreTables, []table{stateTable}) {
+	for _, t := range allTables {
 		if err := a.store.ensure(ctx, t, false); a.Is(err, MissingTable) {
 			names = append(names, t.name)
 		} else if err != nil {

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"strings"
 )
@@ -64,6 +65,8 @@ type Dialect struct {
 	Now string
 	// InList follows a column, and tests whether it is in the list $1.
 	InList string
+	// JoinSession, if set, replaces the plain left join that gives a row l its session s.
+	JoinSession string
 	// MaxBatch is the most names in one statement.
 	MaxBatch int
 
@@ -94,9 +97,10 @@ type Dialect struct {
 	FreeAll func(ctx context.Context, db *DB, records []Record) (bool, error)
 }
 
-// Expand replaces {now} and {in} in a statement.
+// Expand replaces {now}, {in} and {session} in a statement.
 func (d *Dialect) Expand(statement string) string {
-	return strings.NewReplacer("{now}", d.Now, "{in}", d.InList).Replace(statement)
+	session := cmp.Or(d.JoinSession, `LEFT JOIN simba_session s ON s.session_id = l.session_id`)
+	return strings.NewReplacer("{now}", d.Now, "{in}", d.InList, "{session}", session).Replace(statement)
 }
 
 // TokenCanRise is the condition that keeps TakeFree from a damaged row.

@@ -8,8 +8,7 @@ import (
 	"github.com/simba-go/simba/backend"
 )
 
-const selectMembers = `SELECT s.session_id, m.group_name, s.expires_at, {now}
-	FROM simba_member m JOIN simba_session s ON s.session_id = m.session_id`
+const selectMembers = `SELECT l.session_id, l.group_name, s.expires_at, {now} FROM simba_member l {session}`
 
 // look is [Query] for callers with no session, to whom a missing table is an empty one.
 func look[T any](ctx context.Context, db *DB, columns func(*T) []any, statement string, args ...any) ([]T, error) {
@@ -60,7 +59,7 @@ func holders(rows []leaseRow, withMetadata bool) backend.HoldersResult {
 
 // Members implements backend.Backend.
 func (s *Store) Members(ctx context.Context, req backend.MembersRequest) (backend.MembersResult, error) {
-	rows, err := lookUp(ctx, s.db, (*memberRow).columns, selectMembers+` WHERE m.group_name {in}`, req.Groups)
+	rows, err := lookUp(ctx, s.db, (*memberRow).columns, selectMembers+` WHERE l.group_name {in}`, req.Groups)
 	return backend.MembersResult{Members: members(rows)}, s.explainMembers(ctx, err)
 }
 

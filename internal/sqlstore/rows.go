@@ -51,7 +51,7 @@ type leaseRow struct {
 
 const (
 	leaseColumns  = `SELECT l.name, l.session_id, l.token, s.expires_at, {now}, `
-	leaseTables   = ` FROM simba_lease l LEFT JOIN simba_session s ON s.session_id = l.session_id`
+	leaseTables   = ` FROM simba_lease l {session}`
 	readLeases    = leaseColumns + `''` + leaseTables + ` WHERE l.name {in}`
 	readDescribed = leaseColumns + `s.metadata` + leaseTables + ` WHERE l.name {in}`
 )

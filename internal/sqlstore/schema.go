@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 )
 
@@ -18,24 +19,39 @@ var (
 		{"simba_lease", "name, session_id, token"},
 	}
 	stateTable     = table{"simba_state", "name, slot, token, seq, value"}
+	allTables      = slices.Concat(coreTables, []table{stateTable})
 	oldMemberTable = table{"simba_member", "group_name, member_id, expire_at"}
+
+	// everyTable is there if they all are, which takes one round trip to see.
+	everyTable = joined(allTables)
 
 	errOldMemberTable = errors.New("the table simba_member is that of Simba 4.x, which has other columns; " +
 		"stop every 4.x node, then run `simba migrate apply` to rename the table and carry the tokens over; nothing was altered")
 )
 
+func joined(tables []table) table {
+	var parts []string
+	for _, t := range tables {
+		parts = append(parts, fmt.Sprintf("(SELECT %s FROM %s) %[2]s", t.columns, t.name))
+	}
+	return table{name: strings.Join(parts, ", "), columns: "1"}
+}
+
 // ApplySchema creates the tables that are missing, and alters none.
 func (s *Store) ApplySchema(ctx context.Context) error {
-	for _, t := range coreTables {
+	for _, t := range allTables {
 		if err := s.ensure(ctx, t, true); err != nil {
 			return err
 		}
 	}
-	return s.ensure(ctx, stateTable, true)
+	return nil
 }
 
 // prepare makes sure of the tables that a session cannot do without.
 func (s *Store) prepare(ctx context.Context, log *slog.Logger) error {
+	if err := s.probe(ctx, everyTable); err == nil || s.db.is(err, OtherFault) {
+		return err
+	}
 	for _, t := range coreTables {
 		err := s.ensure(ctx, t, !s.cfg.KeepSchema)
 		if s.db.is(err, MissingTable) || s.db.is(err, Denied) {

@@ -2,6 +2,7 @@ package servertest
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +13,7 @@ import (
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/postgres"
 	"github.com/simba-go/simba/internal/faultproxy"
+	"github.com/simba-go/simba/internal/testserver"
 )
 
 func TestConnectionErrorsSayWhatIsWrong(t *testing.T) {
@@ -70,14 +72,7 @@ func TestRoundTripsDoNotGrowWithTheBatch(t *testing.T) {
 		n := open(t, counted.store())
 		for size, want := range map[int]int{1: 2, 500: map[*product]int{postgreSQL: 2, mariaDB: 2, mySQL: 3}[d.product]} {
 			names := numbered(fmt.Sprint("cycle-", size, "-"), size)
-			got := roundTrips(proxy, func() {
-				var leases []backend.Lease
-				for i, answer := range n.ask(names...) {
-					leases = append(leases, backend.Lease{Name: names[i], Token: answer.Token})
-				}
-				n.release(leases...)
-			})
-			if got != want {
+			if got := roundTrips(proxy, func() { n.cycle(names...) }); got != want {
 				t.Errorf("acquiring and releasing %d names takes %d round trips, want %d", size, got, want)
 			}
 		}
@@ -156,5 +151,43 @@ func TestListenerReconnectsAndTakesNothingFromThePool(t *testing.T) {
 		expect(backend.HintLease)
 		check(t, waiter.Close(t.Context()))
 		eventually(t, "the listener is gone", func() bool { return d.number("SELECT count(*)"+listeners) == 0 })
+	}
+}
+
+func TestURLWithSeveralHostsFindsTheOneThatWrites(t *testing.T) {
+	t.Parallel()
+	d := postgreSQL.newDatabase(t)
+	replica := testserver.StartForTest(t, testserver.Postgres(testserver.Volatile, "default_transaction_read_only=on"))
+	down, refusing := d.proxied()
+	refusing.Refuse()
+	old, oldProxy := d.proxied()
+	// The read-only server has only this database, so a schema keeps the test apart.
+	all := *d.with("search_path", d.name)
+	all.name = "postgres"
+	must(all.connect().Exec("CREATE SCHEMA " + d.name))(t)
+	all.addr = strings.Join([]string{down.addr, replica.Addr(), old.addr, d.addr}, ",")
+	n := open(t, openURL(t, all.url()))
+	n.expect("job", backend.Granted, 1)
+	if oldProxy.Stats().Connections == 0 {
+		t.Error("the first server that writes was passed over")
+	}
+	oldProxy.Refuse()
+	oldProxy.Reset()
+	eventually(t, "a keep-alive reaches the last host", func() bool {
+		res, err := n.KeepAlive(limited(t), backend.KeepAliveRequest{})
+		return err == nil && len(res.Leases) == 1
+	})
+}
+
+func TestUsersConnectionKeepsItsSettings(t *testing.T) {
+	t.Parallel()
+	d := postgreSQL.newDatabase(t)
+	db := d.connect()
+	db.SetMaxOpenConns(1)
+	open(t, postgres.New(db)).cycle("job")
+	var changed sql.NullString
+	check(t, db.QueryRow("SELECT string_agg(name, ', ') FROM pg_settings WHERE source = 'session' AND setting <> reset_val").Scan(&changed))
+	if changed.Valid {
+		t.Errorf("these have changed: %s", changed.String)
 	}
 }

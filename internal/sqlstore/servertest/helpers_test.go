@@ -69,6 +69,19 @@ func (n node) release(leases ...backend.Lease) (busy []string) {
 	return must(n.Release(limited(n.t), backend.ReleaseRequest{Leases: leases}))(n.t).Busy
 }
 
+// cycle acquires and releases names that are free.
+func (n node) cycle(names ...string) {
+	n.t.Helper()
+	var leases []backend.Lease
+	for i, answer := range n.ask(names...) {
+		if answer.Outcome != backend.Granted {
+			n.t.Fatalf("acquiring %s gave %+v", names[i], answer)
+		}
+		leases = append(leases, backend.Lease{Name: names[i], Token: answer.Token})
+	}
+	n.release(leases...)
+}
+
 func (n node) keepAlive() backend.KeepAliveResult {
 	n.t.Helper()
 	return must(n.KeepAlive(limited(n.t), backend.KeepAliveRequest{}))(n.t)
