@@ -2,6 +2,7 @@ package simba
 
 import (
 	"context"
+	"time"
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/internal/dispatch"
@@ -45,7 +46,28 @@ func (c *Client) dismissCallers() {
 	c.callers = nil
 }
 
+// sharedLimit is a context for the calls that begin at about the same time, and
+// have the same timeout. A timer for each would cost a lone lock a tenth of its time.
+type sharedLimit struct {
+	ctx    context.Context
+	cancel context.CancelFunc // never needed: the deadline or the client's end frees it
+	until  time.Time          // when it becomes too short for a new call
+}
+
+func (c *Client) limitOfBatch(timeout time.Duration) context.Context {
+	now, limit := time.Now(), c.batchLimit.Load()
+	if limit == nil || now.After(limit.until) {
+		limit = &sharedLimit{until: now.Add(timeout / 64)}
+		limit.ctx, limit.cancel = context.WithDeadline(c.calls, now.Add(timeout))
+		c.batchLimit.Store(limit)
+	}
+	return limit.ctx
+}
+
 func (c *Client) call(call *engine.Call) engine.Reply {
+	if call.Op == engine.OpAcquire || call.Op == engine.OpRelease {
+		return dispatch.Do(c.limitOfBatch(call.Timeout), c.store, call)
+	}
 	parent := c.calls
 	if call.Op == engine.OpClose {
 		parent = c.closings

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/simba-go/simba/backend"
@@ -27,6 +28,7 @@ type Client struct {
 	// Closing a session must outlive the other calls.
 	calls, closings             context.Context
 	cancelCalls, cancelClosings context.CancelFunc
+	batchLimit                  atomic.Pointer[sharedLimit]
 
 	mu        sync.Mutex
 	engine    *engine.Engine

@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/simba-go/simba"
+	"github.com/simba-go/simba/backend"
 	_ "github.com/simba-go/simba/backend/mysql"
 	_ "github.com/simba-go/simba/backend/postgres"
 	_ "github.com/simba-go/simba/backend/redis/goredis"
@@ -35,23 +37,26 @@ type library struct {
 	leased bool
 }
 
-const ours = "simba"
+const ours, bare = "simba", "simba's backend alone"
 
 // librariesOf lists Simba, then the peer that it is compared with, then the rest.
 func librariesOf(store string) []library {
-	all := []library{{ours, openSimba, true}}
+	return slices.Concat([]library{{ours, openSimba, true}}, peersOf(store), []library{{bare, openBare, false}})
+}
+
+func peersOf(store string) []library {
 	switch store {
 	case "redis":
-		return append(all, library{"redislock", openRedislock, true}, library{"redsync", openRedsync, true}, library{"rueidislock", openRueidislock, true})
+		return []library{{"redislock", openRedislock, true}, {"redsync", openRedsync, true}, {"rueidislock", openRueidislock, true}}
 	case "postgres":
-		return append(all, library{"lease row", openPostgresRow(false), true}, library{"lease row with lazy release", openPostgresRow(true), true},
-			library{"advisory lock", openAdvisory, false})
+		return []library{{"lease row", openPostgresRow(false), true}, {"lease row with lazy release", openPostgresRow(true), true},
+			{"advisory lock", openAdvisory, false}}
 	case "mariadb", "mysql":
-		return append(all, library{"lease row", openMySQLRow, true}, library{"GET_LOCK", openGetLock, false})
+		return []library{{"lease row", openMySQLRow, true}, {"GET_LOCK", openGetLock, false}}
 	case "zookeeper":
-		return append(all, library{"zk.Lock", openZKLock, true})
+		return []library{{"zk.Lock", openZKLock, true}}
 	}
-	return all
+	return nil
 }
 
 func (t trial) options(more ...simba.Option) []simba.Option {
@@ -82,6 +87,33 @@ func simbaLocker(client *simba.Client) locker {
 		},
 		close: func() { _ = client.Close() },
 	}
+}
+
+// openBare calls the backend with no client: no terms, keep-alives or batches. It
+// shows what the stored format costs by itself, and what batching gives.
+func openBare(ctx context.Context, t trial) (locker, error) {
+	store, err := backend.Open(storeURL(t.Store, t.Addr))
+	if err != nil {
+		return locker{}, err
+	}
+	opened, err := store.OpenSession(ctx, backend.OpenRequest{LeaseDuration: t.Lease})
+	return locker{
+		lock: func(ctx context.Context, name string) (held, error) {
+			var lease backend.Lease
+			err := retry(ctx, func() (bool, error) {
+				res, err := opened.Session.Acquire(ctx, backend.AcquireRequest{Names: []string{name}})
+				if err == nil {
+					lease = backend.Lease{Name: name, Token: res.Answers[0].Token}
+				}
+				return lease.Token != 0, err
+			})
+			return held{release: func(ctx context.Context) error {
+				_, err := opened.Session.Release(ctx, backend.ReleaseRequest{Leases: []backend.Lease{lease}})
+				return err
+			}}, err
+		},
+		close: func() { _, _ = opened.Session.Close(ctx), store.Close() },
+	}, err
 }
 
 // retry is how the peers without a wait of their own ask again.

@@ -36,7 +36,9 @@ func (r *run) cyclesOf(ctx context.Context, title string, t trial, trials int, l
 			return nil, err
 		}
 		for _, each := range ratios {
-			rows = append(rows, chartRow{r.store.name + ", " + label, each})
+			if each.peer != bare {
+				rows = append(rows, chartRow{r.store.name + ", " + label, each})
+			}
 		}
 	}
 	return rows, nil
@@ -49,10 +51,16 @@ func (r *run) leased() []library {
 	return slices.DeleteFunc(r.libraries(), func(l library) bool { return !l.leased })
 }
 
+// rivals is Simba, and the peer that it is compared with if the store has one.
+func (r *run) rivals() []library {
+	leased := r.leased()
+	return leased[:min(len(leased), 2)]
+}
+
 func (r *run) cycles(ctx context.Context) error {
 	if r.store.name == "zookeeper" && !r.quick {
 		// The server's compiler must have warmed up to both libraries.
-		if _, err := r.collect(ctx, trial{Kind: "cycles", Workers: 16, Duration: 4 * time.Second}, 1, r.libraries()); err != nil {
+		if _, err := r.collect(ctx, trial{Kind: "cycles", Workers: 16, Duration: 4 * time.Second}, 1, r.rivals()); err != nil {
 			return err
 		}
 	}
@@ -88,15 +96,14 @@ func (r *run) millionRows(ctx context.Context) error {
 	if _, err := r.collect(ctx, trial{Kind: "fill", Count: rows}, 1, r.libraries()[:1]); err != nil {
 		return err
 	}
-	_, err := r.cyclesOf(ctx, fmt.Sprintf("Random names among %d rows", rows), trial{Names: "rows", Count: rows, Duration: r.long}, 1, r.libraries()[:2])
+	_, err := r.cyclesOf(ctx, fmt.Sprintf("Random names among %d rows", rows), trial{Names: "rows", Count: rows, Duration: r.long}, 1, r.rivals())
 	return err
 }
 
 func (r *run) contention(ctx context.Context) error {
 	for _, hold := range []time.Duration{time.Millisecond, 10 * time.Millisecond} {
 		t := trial{Kind: "contention", Workers: 8, Hold: hold, Duration: 2 * r.duration}
-		libraries := r.libraries()
-		if _, err := r.compare(ctx, fmt.Sprint("Eight clients on one name, holding for ", hold), t, min(r.trials, 3), libraries[:min(len(libraries), 2)]); err != nil {
+		if _, err := r.compare(ctx, fmt.Sprint("Eight clients on one name, holding for ", hold), t, min(r.trials, 3), r.rivals()); err != nil {
 			return err
 		}
 	}
@@ -123,9 +130,9 @@ func (r *run) idle(ctx context.Context) error {
 }
 
 func (r *run) failover(ctx context.Context) error {
-	lease, libraries := r.lease(shortLease), r.libraries()
+	lease := r.lease(shortLease)
 	t := trial{Kind: "failover", Lease: lease, Hold: lease / 4}
-	_, err := r.compare(ctx, fmt.Sprint("Failover at a lease of ", lease), t, min(r.trials, 3), libraries[:min(len(libraries), 2)])
+	_, err := r.compare(ctx, fmt.Sprint("Failover at a lease of ", lease), t, min(r.trials, 3), r.rivals())
 	return err
 }
 

@@ -60,7 +60,7 @@ type Call struct {
 
 // Reply answers a [Call].
 type Reply struct {
-	// Values is the script's result, which is always an array of strings.
+	// Values is the script's result: an array of strings, or one string alone.
 	Values []string
 	// Err is the failure of the call. The text of a server's error begins with
 	// its code, such as NOSCRIPT.

@@ -14,7 +14,8 @@ var luaFiles embed.FS
 
 // A script answers an array of strings, as a rule one for each key. An answer
 // that begins with '!' says what is wrong with that key, and an empty array says
-// that the session is over. Every script is safe to run twice.
+// that the session is over. A lone answer may come without the array, which costs
+// the server a buffer of its own. Every script is safe to run twice.
 type script struct {
 	source, digest string
 	// piece is the most keys that one call takes, which bounds the time for
@@ -34,25 +35,25 @@ var (
 	sessionScript = newScript(1, "session")
 	scanScript    = newScript(1, "scan")
 
-	acquireScript      = newScript(smallRecords, "own", "live", "clock", "record", "acquire")
-	renewLeasesScript  = newScript(smallRecords, "own", "live", "clock", "record", "renew_leases")
+	acquireScript      = newScript(smallRecords, "own", "live", "now", "grant_free", "decimal", "record", "acquire")
+	renewLeasesScript  = newScript(smallRecords, "own", "live", "now", "decimal", "record", "renew_leases")
 	releaseScript      = newScript(smallRecords, "own", "free", "release")
-	holdersScript      = newScript(smallRecords, "clock", "record", "holders")
-	breakScript        = newScript(1, "clock", "record", "free", "break")
-	listLeasesScript   = newScript(1, "clock", "record", "list_leases")
-	enrolLeasesScript  = newScript(1, "clock", "enrol_leases")
-	forgetLeasesScript = newScript(1, "clock", "forget_leases")
+	holdersScript      = newScript(smallRecords, "now", "decimal", "record", "holders")
+	breakScript        = newScript(1, "now", "decimal", "record", "free", "break")
+	listLeasesScript   = newScript(1, "now", "decimal", "record", "list_leases")
+	enrolLeasesScript  = newScript(1, "now", "decimal", "enrol_leases")
+	forgetLeasesScript = newScript(1, "now", "decimal", "forget_leases")
 
-	joinScript         = newScript(smallRecords/2, "own", "live", "clock", "member", "join")
-	renewGroupsScript  = newScript(smallRecords/2, "own", "live", "clock", "member", "renew_groups")
+	joinScript         = newScript(smallRecords/2, "own", "live", "now", "decimal", "member", "join")
+	renewGroupsScript  = newScript(smallRecords/2, "own", "live", "now", "decimal", "member", "renew_groups")
 	leaveScript        = newScript(smallRecords, "own", "leave")
-	membersScript      = newScript(largeRecords, "clock", "members")
-	listGroupsScript   = newScript(1, "clock", "list_groups")
+	membersScript      = newScript(largeRecords, "now", "decimal", "members")
+	listGroupsScript   = newScript(1, "now", "decimal", "list_groups")
 	enrolGroupsScript  = newScript(1, "enrol_groups")
 	forgetGroupsScript = newScript(1, "forget_groups")
 
-	readStateScript  = newScript(largeRecords, "clock", "read_state")
-	writeStateScript = newScript(1, "own", "live", "clock", "record", "write_state")
+	readStateScript  = newScript(largeRecords, "now", "decimal", "read_state")
+	writeStateScript = newScript(1, "own", "live", "now", "decimal", "record", "write_state")
 )
 
 // newScript joins files of the lua directory.

@@ -48,6 +48,8 @@ func Open(storeURL string) (Target, error) {
 		return Target{}, err
 	}
 
+	// With RESP3 the driver looks for pushed messages around every call.
+	a.suggest("protocol", "2")
 	// Simba retries by itself, and gives every call a deadline.
 	a.suggest("context_timeout_enabled", "true")
 	a.suggest("max_retries", "-1")

@@ -39,14 +39,22 @@ func (a adapter) Run(ctx context.Context, batch redis.Batch) []redis.Reply {
 		return pipeline(ctx, a.client, batch, false)
 	}
 	cmd := command(ctx, batch.Calls[0])
-	err := a.client.Process(ctx, cmd)
-	return []redis.Reply{{Values: cmd.Val(), Err: err}}
+	cmd.SetErr(a.client.Process(ctx, cmd))
+	return []redis.Reply{replyOf(cmd)}
+}
+
+func replyOf(cmd *driver.Cmd) redis.Reply {
+	if lone, ok := cmd.Val().(string); ok {
+		return redis.Reply{Values: []string{lone}, Err: cmd.Err()}
+	}
+	values, err := cmd.StringSlice()
+	return redis.Reply{Values: values, Err: err}
 }
 
 // pipeline runs a batch. Asking lets each call into a slot that the server is importing.
 func pipeline(ctx context.Context, client driver.UniversalClient, batch redis.Batch, asking bool) []redis.Reply {
 	pipe := client.Pipeline()
-	cmds := make([]*driver.StringSliceCmd, len(batch.Calls))
+	cmds := make([]*driver.Cmd, len(batch.Calls))
 	for i, call := range batch.Calls {
 		if asking {
 			pipe.Do(ctx, "ASKING")
@@ -63,11 +71,11 @@ func pipeline(ctx context.Context, client driver.UniversalClient, batch redis.Ba
 
 	replies := make([]redis.Reply, len(cmds))
 	for i, cmd := range cmds {
-		replies[i].Values, replies[i].Err = cmd.Result()
 		// A hook can fail a pipeline and leave its commands untouched.
-		if replies[i].Values == nil && replies[i].Err == nil {
-			replies[i].Err = err
+		if cmd.Val() == nil && cmd.Err() == nil {
+			cmd.SetErr(err)
 		}
+		replies[i] = replyOf(cmd)
 		if wait != nil {
 			replies[i].Replicas, replies[i].WaitErr = int(wait.Val()), wait.Err()
 		}
@@ -75,7 +83,7 @@ func pipeline(ctx context.Context, client driver.UniversalClient, batch redis.Ba
 	return replies
 }
 
-func command(ctx context.Context, call redis.Call) *driver.StringSliceCmd {
+func command(ctx context.Context, call redis.Call) *driver.Cmd {
 	args := make([]any, 0, 3+len(call.Keys)+len(call.Args))
 	args = append(args, call.Command, call.Script, len(call.Keys))
 	for _, key := range call.Keys {
@@ -84,7 +92,7 @@ func command(ctx context.Context, call redis.Call) *driver.StringSliceCmd {
 	for _, arg := range call.Args {
 		args = append(args, arg)
 	}
-	cmd := driver.NewStringSliceCmd(ctx, args...)
+	cmd := driver.NewCmd(ctx, args...)
 	if len(call.Keys) > 0 {
 		cmd.SetFirstKeyPos(3)
 	}

@@ -13,4 +13,4 @@ for i = 1, count do
   if answers[i] ~= '=' then gone[size + 1], size = key, size + 1 end
 end
 if index and size > 0 then redis.call('ZREM', index, unpack(gone)) end
-return answers
+return count == 1 and answers[1] or answers

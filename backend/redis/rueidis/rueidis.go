@@ -61,10 +61,18 @@ func (a adapter) Run(ctx context.Context, batch redis.Batch) []redis.Reply {
 	}
 	replies := make([]redis.Reply, len(cmds))
 	for i := range replies {
-		values, err := results[i].AsStrSlice()
+		values, err := valuesOf(results[i])
 		replies[i] = redis.Reply{Values: values, Err: err, Replicas: int(replicas), WaitErr: waitErr}
 	}
 	return replies
+}
+
+func valuesOf(result driver.RedisResult) ([]string, error) {
+	if message, err := result.ToMessage(); err == nil && message.IsString() {
+		lone, err := message.ToString()
+		return []string{lone}, err
+	}
+	return result.AsStrSlice()
 }
 
 func (a adapter) Primaries(ctx context.Context) ([]redis.Scripting, error) {

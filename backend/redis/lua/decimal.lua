@@ -1,6 +1,3 @@
-local time = redis.call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
-
 -- tostring and .. keep only 14 digits.
 local function decimal(number)
   return string.format('%.0f', number)
