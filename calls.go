@@ -21,21 +21,29 @@ func (c *Client) send(call *engine.Call) {
 }
 
 // makeCalls stays for more after an acquire or a release, until the client's
-// timer next fires: growing a new stack through a driver costs as much as the
-// engine's whole share of a lock.
+// timer next fires: a new one would have to grow its stack through the driver again.
 func (c *Client) makeCalls(call *engine.Call) {
 	next := make(chan *engine.Call, 1)
 	for ; call != nil; call = <-next {
 		reply := c.call(call)
 		c.step(func() {
 			c.inFlight--
-			if call.Op == engine.OpAcquire || call.Op == engine.OpRelease {
+			if call.BatchSize() > 0 {
 				c.callers = append(c.callers, next)
 			} else {
 				close(next)
 			}
+			if call.BatchSize() > 1 {
+				c.engine.Gather()
+			}
 			c.engine.Reply(call, &reply)
 		})
+		if call.BatchSize() > 1 {
+			// The newest goroutine runs first, so the empty one sends this one to the
+			// back of the queue, behind those that the reply has woken.
+			go c.step(c.engine.Gathered)
+			go func() {}()
+		}
 	}
 }
 
@@ -47,7 +55,7 @@ func (c *Client) dismissCallers() {
 }
 
 // sharedLimit is a context for the calls that begin at about the same time, and
-// have the same timeout. A timer for each would cost a lone lock a tenth of its time.
+// have the same timeout. It spares each of them a timer.
 type sharedLimit struct {
 	ctx    context.Context
 	cancel context.CancelFunc // never needed: the deadline or the client's end frees it
@@ -65,7 +73,7 @@ func (c *Client) limitOfBatch(timeout time.Duration) context.Context {
 }
 
 func (c *Client) call(call *engine.Call) engine.Reply {
-	if call.Op == engine.OpAcquire || call.Op == engine.OpRelease {
+	if call.BatchSize() > 0 {
 		return dispatch.Do(c.limitOfBatch(call.Timeout), c.store, call)
 	}
 	parent := c.calls

@@ -45,6 +45,14 @@ type Call struct {
 // Session is the session to make the call on. OpOpen has none.
 func (c *Call) Session() backend.Session { return c.session.handle }
 
+// BatchSize is how many leases the call acquires or releases.
+func (c *Call) BatchSize() int {
+	if c.Op == OpAcquire {
+		return len(c.Names)
+	}
+	return len(c.Leases)
+}
+
 // Reply is the outcome of a [Call]: an error, or the result of its operation.
 type Reply struct {
 	Err       error

@@ -18,6 +18,8 @@ type Engine struct {
 	effects Effects
 	lanes   [laneCount]lane
 
+	gathering int
+
 	sessions
 	roles
 	leases

@@ -27,13 +27,23 @@ const (
 	firstRetryDelay = 10 * time.Millisecond
 )
 
+// Gather holds acquires and releases back until [Engine.Gathered], so that those
+// who were answered together can ask together. Otherwise the first would leave
+// alone, and the rest would wait a round trip for it.
+func (e *Engine) Gather() { e.gathering++ }
+
+// Gathered ends one [Engine.Gather].
+func (e *Engine) Gathered() { e.gathering-- }
+
 func (e *Engine) sendCalls() {
 	if e.session == nil {
 		e.fill(openLane, (*Engine).nextOpen)
 		return
 	}
-	e.fill(releaseLane, (*Engine).nextRelease)
-	e.fill(acquireLane, (*Engine).nextAcquire)
+	if e.gathering == 0 {
+		e.fill(releaseLane, (*Engine).nextRelease)
+		e.fill(acquireLane, (*Engine).nextAcquire)
+	}
 	e.fill(pollLane, (*Engine).nextPoll)
 	e.fill(membershipLane, (*Engine).nextMembershipChange)
 	e.fill(membersLane, (*Engine).nextMembersRead)

@@ -93,6 +93,10 @@ func (n *node) call(call *engine.Call) {
 			if n.trace != nil {
 				n.logf("node %d hears %p", n.id, call)
 			}
+			if call.BatchSize() > 1 {
+				n.engine.Gather()
+				n.later(n.upTo(calmLatency), n.engine.Gathered)
+			}
 			n.engine.Reply(call, reply)
 		},
 		func() { n.engine.Reply(call, &engine.Reply{Err: errNetwork}) })
