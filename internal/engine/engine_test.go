@@ -195,3 +195,19 @@ func TestAnExtensionNeverUndoesAFalseAnswer(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsAskedForWhileGatheringLeavesInOneCall(t *testing.T) {
+	s := newScript(t, backend.OpenResult{Remaining: leaseTime})
+	names := []string{"a", "b", "c"}
+	s.Gather()
+	for _, name := range names {
+		if err := s.Start(&Role{Party: s, Kind: Lock, Name: name}); err != nil {
+			t.Fatal(err)
+		}
+		s.flush()
+	}
+	s.Gathered()
+	if call := s.next(OpAcquire); !slices.Equal(call.Names, names) {
+		t.Fatalf("the first call asks for %v", call.Names)
+	}
+}
