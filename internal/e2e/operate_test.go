@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/simba-go/simba/internal/doctor"
 	"github.com/simba-go/simba/internal/e2e"
 	"github.com/simba-go/simba/internal/migrate/simba4"
@@ -23,6 +25,9 @@ func TestOperating(t *testing.T) {
 			t.Parallel()
 			server := store.start(t)
 			t.Run("release", func(t *testing.T) { checkRelease(t, e2e.NewSiteOn(t, server.url)) })
+			if store.name == "ZooKeeper" {
+				t.Run("release without a guard", func(t *testing.T) { checkUnguardedRelease(t, server) })
+			}
 			t.Run("doctor", func(t *testing.T) { checkDoctor(t, server) })
 			if old, url := oldStoreOn(t, store.name, server); old != nil {
 				t.Run("migrate", func(t *testing.T) { checkMigrate(t, e2e.NewSiteOn(t, url), old) })
@@ -87,6 +92,15 @@ func checkRelease(t *testing.T, s *e2e.Site) {
 	locker := s.StartProbe("lock stuck" + timings)
 	release("stuck", s.AwaitEntry("start", starts+1).Token).WantExit(0)
 	locker.WantExit(75)
+}
+
+// checkUnguardedRelease frees a lease as a JVM node writes it.
+func checkUnguardedRelease(t *testing.T, server server) {
+	tree := simba4.NewZooKeeper(t, server.Addr(), "jvm")
+	tree.Create("/simba/leases/job", "", zk.FlagEphemeral)
+	s := e2e.NewSiteOn(t, tree.URL)
+	s.Run("release", "job", "--token", strconv.FormatInt(s.Status("job").Leases[0].Token, 10)).WantExit(0).WantMessage("two steps")
+	s.Run("lock", "job", "-n", "--", "true").WantExit(0)
 }
 
 func checkDoctor(t *testing.T, server server) {
