@@ -25,7 +25,7 @@ const (
 	notOlder = `(simba_state.token, simba_state.seq) <= ($4, $5)`
 )
 
-// Whatever grants or extends also tests @@autocommit, in case the application
+// portable works on both kinds of server. Whatever grants or extends also tests @@autocommit, in case the application
 // has turned it off since the pool last looked.
 var portable = sqlstore.Dialect{
 	Name:   "mysql",

@@ -75,13 +75,7 @@ func newDialect(notify bool) *sqlstore.Dialect {
 			ON CONFLICT (name, slot) DO UPDATE SET token = excluded.token, seq = excluded.seq, value = excluded.value
 			WHERE (st.token, st.seq) <= (excluded.token, excluded.seq)`,
 
-		TakeFree: func(ctx context.Context, db *sqlstore.DB, session string, names []string, tokens []int64) (err error) {
-			if len(names) > 1 {
-				return takeMany(ctx, db, session, names, tokens)
-			}
-			tokens[0], err = takeOne(ctx, db, session, names[0])
-			return err
-		},
+		TakeFree: new(taker).takeFree,
 		FreeAll: func(ctx context.Context, db *sqlstore.DB, records []sqlstore.Record) (bool, error) {
 			if len(records) > 1 {
 				return false, nil
@@ -90,47 +84,4 @@ func newDialect(notify bool) *sqlstore.Dialect {
 			return count == 1, err
 		},
 	}
-}
-
-// takeOne is takeMany without the arrays, which cost more than the write itself.
-func takeOne(ctx context.Context, db *sqlstore.DB, session, name string) (int64, error) {
-	const statement = `WITH taken AS (
-			UPDATE simba_lease SET session_id = $1, token = token + 1` +
-		loneRow + `session_id::text = '' AND ` + sqlstore.TokenCanRise + ifUnlocked + sessionIsLive + ` RETURNING token
-		), made AS (
-			INSERT INTO simba_lease (name, session_id, token) SELECT $2, $1, 1
-			WHERE CASE WHEN EXISTS (TABLE taken) OR EXISTS (SELECT FROM simba_lease WHERE name = $2) THEN false ELSE ` + sessionIsLive + ` END
-			ON CONFLICT DO NOTHING RETURNING token
-		)
-		TABLE taken UNION ALL TABLE made`
-	tokens, err := sqlstore.Query(ctx, db, func(token *int64) []any { return []any{token} }, statement, session, name)
-	if len(tokens) == 0 {
-		return 0, err
-	}
-	return tokens[0], nil
-}
-
-// takeMany answers with places instead of names, so that its reply fits the
-// socket's buffer, and commits even if the client is frozen. It leaves out held
-// names before it inserts, because a refused insert still costs a write.
-func takeMany(ctx context.Context, db *sqlstore.DB, session string, names []string, tokens []int64) error {
-	const statement = `WITH wanted AS MATERIALIZED (
-			SELECT name, place FROM unnest((SELECT $2::text[])) WITH ORDINALITY AS w (name, place) WHERE ` + sessionIsLive + `
-		), unlocked AS (
-			SELECT l.name FROM wanted, LATERAL (SELECT name FROM simba_lease
-				WHERE name = wanted.name AND session_id::text = '' AND ` + sqlstore.TokenCanRise + ` FOR NO KEY UPDATE SKIP LOCKED) l
-		), taken AS (
-			UPDATE simba_lease SET session_id = $1, token = token + 1` + amongUnlocked + `true RETURNING name, token
-		), made AS (
-			INSERT INTO simba_lease (name, session_id, token)
-			SELECT name, $1, 1 FROM wanted WHERE NOT EXISTS (SELECT FROM simba_lease WHERE name = wanted.name OFFSET 0)
-			ORDER BY name COLLATE "C" ON CONFLICT DO NOTHING RETURNING name, token
-		)
-		SELECT place, token FROM wanted JOIN (TABLE taken UNION ALL TABLE made) granted USING (name)`
-	type grant struct{ place, token int64 }
-	grants, err := sqlstore.Query(ctx, db, func(g *grant) []any { return []any{&g.place, &g.token} }, statement, session, names)
-	for _, g := range grants {
-		tokens[g.place-1] = g.token
-	}
-	return err
 }

@@ -30,7 +30,8 @@ func TestExpiredSessionIsGrantedNothing(t *testing.T) {
 	onEachPool(t, func(t *testing.T, d *database, store backend.Backend) {
 		open(t, store)
 		d.exec("INSERT INTO simba_lease VALUES ('released', '', 1)")
-		for _, names := range [][]string{{"new"}, {"released"}, {"new", "released"}} {
+		// A name that was asked for before may get another statement.
+		for _, names := range [][]string{{"new"}, {"new"}, {"released"}, {"released"}, {"new", "released"}} {
 			n := open(t, store)
 			d.expire(n)
 			if res, err := n.Acquire(limited(t), backend.AcquireRequest{Names: names}); !errors.Is(err, backend.ErrSessionExpired) {
@@ -116,6 +117,15 @@ func TestLockedRowIsNeverWaitedFor(t *testing.T) {
 		if held := n.keepAlive().Leases; len(held) != 3 {
 			t.Errorf("the session holds %v", held)
 		}
+	})
+}
+
+func TestNameWhoseRowWasDeletedIsGrantedAgain(t *testing.T) {
+	onEachPool(t, func(t *testing.T, d *database, store backend.Backend) {
+		n := open(t, store)
+		n.cycle("job")
+		d.exec("DELETE FROM simba_lease")
+		n.expect("job", backend.Granted, 1)
 	})
 }
 
