@@ -16,13 +16,16 @@ type server struct {
 	close      func()
 }
 
+// zooKeeperBuffer makes room for 100,000 leases on one session.
+const zooKeeperBuffer = 8 << 20
+
 // Every server keeps its default durability: all flush a commit but Redis.
 var specs = map[string]testserver.Spec{
 	"redis":     testserver.Redis(),
 	"postgres":  testserver.Postgres(testserver.Durable, "max_connections=800"),
 	"mariadb":   testserver.MariaDB(testserver.Durable, "--max-connections=800"),
 	"mysql":     testserver.MySQL(testserver.Durable, "--max-connections=800"),
-	"zookeeper": testserver.ZooKeeper(testserver.ZooKeeperOptions{Tick: 100 * time.Millisecond, Production: true}),
+	"zookeeper": testserver.ZooKeeper(testserver.ZooKeeperOptions{Tick: 100 * time.Millisecond, Production: true, MaxBuffer: zooKeeperBuffer}),
 }
 
 func startServer(ctx context.Context, name string) (*server, error) {
@@ -49,6 +52,8 @@ func storeURL(store, addr string) string {
 		return testserver.PostgresURL(addr, "postgres")
 	case "mariadb", "mysql":
 		return testserver.MySQLURL(addr, "simba")
+	case "zookeeper":
+		return fmt.Sprintf("zookeeper://%s?max-buffer=%d", addr, zooKeeperBuffer)
 	}
 	return store + "://" + addr
 }

@@ -147,7 +147,7 @@ func (r *run) scale(ctx context.Context) error {
 	}
 	trials = append(trials, trial{Kind: "election", Count: r.size(100), Workers: r.size(100), Lease: r.lease(shortLease), Hold: r.duration / 5})
 	if r.quick {
-		trials = []trial{trials[0], trials[3], trials[5]}
+		trials = []trial{trials[0], trials[4], trials[5]}
 	}
 	for _, t := range trials {
 		if _, err := r.compare(ctx, fmt.Sprintf("Scale, %s: %d", t.Kind, t.Count), t, 1, r.libraries()[:1]); err != nil {

@@ -26,6 +26,8 @@ type ZooKeeperOptions struct {
 	// Production makes it as fast as a real server once warm, and as durable: it
 	// gets a full heap and compiler, and flushes its log before it answers.
 	Production bool
+	// MaxBuffer, if set, is the server's jute.maxbuffer.
+	MaxBuffer int
 	// KeyFile, if set, makes it serve TLS on Ports[1]. The file holds its key and
 	// certificate as PEM. Clients need a certificate that CAFile vouches for.
 	KeyFile, CAFile string
@@ -94,6 +96,9 @@ func (o ZooKeeperOptions) command(s *Server) ([]string, error) {
 	command := []string{java, "-Xmx192m", "-XX:TieredStopAtLevel=1"}
 	if o.Production {
 		command = []string{java, "-Xmx1g"}
+	}
+	if o.MaxBuffer > 0 {
+		command = append(command, fmt.Sprint("-Djute.maxbuffer=", o.MaxBuffer))
 	}
 	return append(command, "-XX:+UseSerialGC", "-XX:-UsePerfData",
 		"-Dznode.container.checkIntervalMs=500", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
