@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/redis/go-redis/v9/logging"
 )
 
 // run is one invocation's settings, and the store being measured.
@@ -46,6 +48,7 @@ var suites = []suite{
 
 func main() {
 	log.SetFlags(0)
+	logging.Disable() // go-redis would report each dial of a client that a trial has killed
 	var r run
 	flag.IntVar(&r.trials, "trials", 5, "trials of each measurement")
 	flag.DurationVar(&r.duration, "duration", time.Second, "length of one trial")

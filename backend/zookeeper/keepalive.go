@@ -16,6 +16,10 @@ import (
 // timeout that [rounds] needs, so that jitter rarely calls for a fourth.
 const roundsPerTimeout = 8
 
+// maxRoutineReads spreads the first reads of very many leases over several
+// keep-alives. All at once, they would outlast the session's deadline.
+const maxRoutineReads = 4096
+
 func (s *session) KeepAlive(ctx context.Context, _ backend.KeepAliveRequest) (backend.KeepAliveResult, error) {
 	began := time.Now()
 	return call(ctx, s, nil, func(link *zkconn.Link) (res backend.KeepAliveResult, err error) {
@@ -32,7 +36,7 @@ func (s *session) KeepAlive(ctx context.Context, _ backend.KeepAliveRequest) (ba
 		timeout := s.conn.Timeout()
 		res.Remaining = remaining(s.rounds.add(link, round{sent, time.Now()}, timeout), began, timeout)
 		claims := s.ledger.all()
-		if err := s.verify(ctx, link, claims); err != nil {
+		if err := s.verify(ctx, link, s.ledger.mostDoubtful(claims, link, maxRoutineReads)); err != nil {
 			return res, err
 		}
 		res.Leases, res.Groups = s.ledger.owned(claims)

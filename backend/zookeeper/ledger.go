@@ -150,6 +150,23 @@ func (l *ledger) unwatched(claims []*claim, link *zkconn.Link) (inquiries []inqu
 	return inquiries
 }
 
+// mostDoubtful picks every claim whose creation went unanswered or whose watch has
+// fired, and up to routine of the others that have no watch on the link.
+func (l *ledger) mostDoubtful(claims []*claim, link *zkconn.Link, routine int) (picked []*claim) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, c := range claims {
+		switch {
+		case c.watchedOn == link:
+		case c.token == 0 || c.watchedOn == nil && c.changes > 0:
+			picked = append(picked, c)
+		case routine > 0:
+			picked, routine = append(picked, c), routine-1
+		}
+	}
+	return picked
+}
+
 // observe takes what a watching read found: the node's czxid if the session owns
 // it, or else zero. It says whether a node that the session had is gone.
 func (l *ledger) observe(before inquiry, token int64, link *zkconn.Link) (taken bool) {

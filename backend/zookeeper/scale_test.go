@@ -2,8 +2,11 @@ package zookeeper_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/go-zookeeper/zk"
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/internal/faultproxy"
@@ -14,7 +17,9 @@ func TestKeepAliveReadsEachLeaseOnce(t *testing.T) {
 	far, proxy := site.proxied()
 	a := open(t, far.store(), 2*longLease)
 	leases := a.take(numbered("job-", 10_000)...)
-	equal(t, "leases", len(a.keepAlive().Leases), len(leases))
+	for range 3 {
+		equal(t, "leases", len(a.keepAlive().Leases), len(leases))
+	}
 
 	check(t, site.plain().Delete(site.root+"/leases/job-77", -1))
 	before := proxy.Stats().Writes
@@ -23,6 +28,21 @@ func TestKeepAliveReadsEachLeaseOnce(t *testing.T) {
 	if requests := proxy.Stats().Writes - before; requests > 5 {
 		t.Errorf("the keep-alive sent %d requests", requests)
 	}
+}
+
+func TestKeepAlivesShareTheReadsOfABurst(t *testing.T) {
+	site := newSite(t)
+	a, plain := open(t, site.store(), 2*longLease), site.plain()
+	for part := range slices.Chunk(a.take(numbered("job-", 4100)...), 500) {
+		var deletions []any
+		for _, lease := range part {
+			deletions = append(deletions, &zk.DeleteRequest{Path: site.root + "/leases/" + lease.Name, Version: -1})
+		}
+		_, err := plain.Multi(deletions...)
+		check(t, err)
+	}
+	equal(t, "leases not yet read", len(a.keepAlive().Leases), 4)
+	equal(t, "leases", len(a.keepAlive().Leases), 0)
 }
 
 func TestLoneLockTakesTwoRoundTrips(t *testing.T) {
