@@ -81,6 +81,8 @@ type Callbacks struct {
 	// the term has ended. On a stop or step-down the lease is released only when
 	// it has returned, or after the drain timeout.
 	OnRevoked func(t *Term, reason Reason)
+
+	_ struct{} // Fields must be named, so that more can be added.
 }
 
 // Start contends in the background, until [Election.Stop] or the client closes.

@@ -80,6 +80,8 @@ type Event struct {
 	FirstMissed time.Time
 	// Missed is counted up to 100,000.
 	Missed int
+
+	_ [0]func() // Events do not compare, so that any field can be added.
 }
 
 var eventTypes = [...]EventType{
