@@ -70,6 +70,7 @@ type Redis struct{ redisurl.Target }
 func (r *Redis) Primaries(ctx context.Context) ([]*redis.Client, error) {
 	if single, ok := r.Client.(*redis.Client); ok {
 		// A server that is in no Cluster refuses the question.
+		//nolint:staticcheck // CLUSTER SHARDS, which replaces this, is missing before Redis 7.
 		if ranges, _ := single.ClusterSlots(ctx).Result(); len(ranges) > 1 {
 			return nil, errors.New("the server is one of a Cluster, and has only some of its keys; write redis+cluster://")
 		}
