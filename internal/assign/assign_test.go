@@ -52,7 +52,7 @@ func countsOf(owners []int, members int) []int {
 	return counts
 }
 
-// evenAsDocumented is the rule in docs/partitions.md, word for word.
+// evenAsDocumented is the rule in docs/storage.md, word for word.
 func evenAsDocumented(partitions int, members []string) []int {
 	var pairs []bid
 	for partition := range partitions {
