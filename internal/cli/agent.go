@@ -109,7 +109,7 @@ func (n *node) attend(j job) {
 	for n.ctx.Err() == nil {
 		pause := programPoll
 		if result, ok := checkProgram(j.command); ok {
-			if err := n.serve(n.ctx, j); err != nil {
+			if err := n.outwaitSchema(j); err != nil {
 				n.log.Error("the job has stopped, and will stand again", "name", j.name, "error", err)
 			}
 			pause = troubleInterval

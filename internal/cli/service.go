@@ -62,7 +62,24 @@ func (f *serviceFlags) serve(cmd *cobra.Command, args []string, schedule *simba.
 	}
 	defer stopListening()
 	go n.warnIfUnreachable()
-	return n.serve(n.ctx, j)
+	return n.outwaitSchema(j)
+}
+
+// outwaitSchema serves a job. A store that lacks the table for run records is one
+// that refuses us, so it is tried again.
+func (n *node) outwaitSchema(j job) error {
+	for {
+		err := n.serve(n.ctx, j)
+		if !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+		n.log.Error("the store cannot keep the job's record; still trying", "name", j.name, "error", err)
+		select {
+		case <-n.ctx.Done():
+			return nil
+		case <-time.After(n.connectTimeout):
+		}
+	}
 }
 
 func (n *node) warnIfUnreachable() {

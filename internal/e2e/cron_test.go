@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"database/sql"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -205,4 +206,24 @@ func TestFirstDeploymentWaitsForTheNextTickInItsZone(t *testing.T) {
 		}
 	}
 	s.WantEvents()
+}
+
+func TestStoreWithoutTheTableForRunRecords(t *testing.T) {
+	t.Parallel()
+	s := e2e.NewSiteOn(t, "sqlite:simba.db?create-schema=false")
+	s.Run("schema", "--apply").WantExit(0)
+	db, err := sql.Open("sqlite", s.Path("simba.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	if _, err := db.Exec("DROP TABLE simba_state"); err != nil {
+		t.Fatal(err)
+	}
+	s.Run("status").WantExit(0)
+	startOnce(s, "* * * * *", "", s.Probe()...).WantExit(69).WantMessage("simba schema")
+	startCron(s, "* * * * * *", "--connect-timeout 1s").AwaitOutput("simba schema")
+	s.WantEvents()
+	s.Run("schema", "--apply").WantExit(0)
+	s.AwaitEntry("start", 1)
 }
