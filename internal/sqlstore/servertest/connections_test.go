@@ -76,6 +76,10 @@ func TestRoundTripsDoNotGrowWithTheBatch(t *testing.T) {
 				t.Errorf("acquiring and releasing %d names takes %d round trips, want %d", size, got, want)
 			}
 		}
+		got := roundTrips(proxy, func() { n.cycle(fmt.Sprint("new-", serial.Add(1))) })
+		if want := map[*product]int{postgreSQL: 2, mariaDB: 2, mySQL: 4}[d.product]; got != want {
+			t.Errorf("acquiring and releasing a new name takes %d round trips, want %d", got, want)
+		}
 		for _, size := range []int{1, 10000} {
 			n.ask(numbered("held-", size)...)
 			got := roundTrips(proxy, func() {
