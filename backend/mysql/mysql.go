@@ -41,10 +41,10 @@ func WithQueryTimeout(d time.Duration) Option {
 // New returns a store in db, which it never closes. The driver must be
 // go-sql-driver/mysql, wrapped or not. Any isolation level, time zone and
 // autocommit setting will do.
-func New(db *sql.DB, options ...Option) backend.Backend {
+func New(db *sql.DB, opts ...Option) backend.Backend {
 	var driver sqlstore.Driver
 	if db != nil {
 		driver = newPool(db)
 	}
-	return sqlstore.New(driver, newDialect(), sqlstore.Configure(options).Config)
+	return sqlstore.New(driver, newDialect(), sqlstore.Configure(opts).Config)
 }

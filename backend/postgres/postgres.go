@@ -53,19 +53,19 @@ func WithListen(listen bool) Option {
 
 // New returns a store in db, which it never closes. LISTEN needs pgx's own
 // database/sql driver; with any other, or a wrapped one, clients poll.
-func New(db *sql.DB, options ...Option) backend.Backend {
+func New(db *sql.DB, opts ...Option) backend.Backend {
 	if db == nil {
 		return sqlstore.New(nil, newDialect(false), sqlstore.Config{})
 	}
-	return newStore(sqlPool{db: db}, sqlstore.Configure(options))
+	return newStore(sqlPool{db: db}, sqlstore.Configure(opts))
 }
 
 // NewPool returns a store in pool, which it never closes.
-func NewPool(pool *pgxpool.Pool, options ...Option) backend.Backend {
+func NewPool(pool *pgxpool.Pool, opts ...Option) backend.Backend {
 	if pool == nil {
 		return New(nil)
 	}
-	return newStore(pgxPool{pool}, sqlstore.Configure(options))
+	return newStore(pgxPool{pool}, sqlstore.Configure(opts))
 }
 
 type store struct {

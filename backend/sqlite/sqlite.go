@@ -40,10 +40,10 @@ func WithQueryTimeout(d time.Duration) Option {
 // New returns a store in db, which it never closes and whose settings it leaves
 // alone. Every connection of db must reach the same database, and its
 // synchronous setting should be FULL, or tokens can repeat after a power cut.
-func New(db *sql.DB, options ...Option) backend.Backend {
+func New(db *sql.DB, opts ...Option) backend.Backend {
 	var driver sqlstore.Driver
 	if db != nil {
 		driver = pool{db}
 	}
-	return sqlstore.New(driver, &dialect, sqlstore.Configure(options).Config)
+	return sqlstore.New(driver, &dialect, sqlstore.Configure(opts).Config)
 }
