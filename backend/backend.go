@@ -54,6 +54,10 @@ type OpenResult struct {
 	Remaining time.Duration
 	// MaxRenewInterval, if positive, asks for keep-alives at least this often.
 	MaxRenewInterval time.Duration
+	// FullBatch, if positive, says that a call gains little from more names than
+	// this. That many acquires or releases then leave at once, even beside a call
+	// in flight, so that the store and the client work at the same time.
+	FullBatch int
 }
 
 // HoldersRequest names the leases to read.

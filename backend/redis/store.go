@@ -50,6 +50,9 @@ func (s *store) Validate() error {
 	return nil
 }
 
+// fullBatch is where a script's time on the server outweighs its round trip.
+const fullBatch = 24
+
 func (s *store) OpenSession(ctx context.Context, req backend.OpenRequest) (backend.OpenResult, error) {
 	if req.LeaseDuration < 2*time.Millisecond {
 		return backend.OpenResult{}, fmt.Errorf("redis: the lease duration is %v; it must be at least 2ms", req.LeaseDuration)
@@ -70,7 +73,7 @@ func (s *store) OpenSession(ctx context.Context, req backend.OpenRequest) (backe
 		return backend.OpenResult{}, errBadReply
 	}
 	s.warnOfEviction(req.Logger, replies[0].Values[0])
-	return backend.OpenResult{Session: opened, Remaining: opened.remaining}, nil
+	return backend.OpenResult{Session: opened, Remaining: opened.remaining, FullBatch: fullBatch}, nil
 }
 
 func (s *store) warnOfEviction(logger *slog.Logger, policy string) {

@@ -211,3 +211,20 @@ func TestWhatIsAskedForWhileGatheringLeavesInOneCall(t *testing.T) {
 		t.Fatalf("the first call asks for %v", call.Names)
 	}
 }
+
+func TestAFullBatchWaitsForNothingButASecondCallInFlight(t *testing.T) {
+	s := newScript(t, backend.OpenResult{Remaining: leaseTime, FullBatch: 2})
+	s.Gather()
+	for _, name := range []string{"a", "b", "c", "d", "e", "f", "g"} {
+		if err := s.Start(&Role{Party: s, Kind: Lock, Name: name}); err != nil {
+			t.Fatal(err)
+		}
+		s.flush()
+	}
+	first, second := s.next(OpAcquire), s.next(OpAcquire)
+	s.Reply(second, &Reply{Acquire: backend.AcquireResult{Answers: []backend.Answer{{Outcome: backend.Busy}, {Outcome: backend.Busy}}}})
+	got := [][]string{first.Names, second.Names, s.next(OpAcquire).Names}
+	if want := [][]string{{"a", "b"}, {"c", "d"}, {"e", "f", "g"}}; !slices.EqualFunc(got, want, slices.Equal) {
+		t.Fatalf("the calls ask for %v, want %v", got, want)
+	}
+}

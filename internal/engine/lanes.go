@@ -14,7 +14,9 @@ type lane struct {
 const (
 	openLane = iota
 	releaseLane
+	spareReleaseLane
 	acquireLane
+	spareAcquireLane
 	pollLane
 	membershipLane
 	membersLane
@@ -40,14 +42,24 @@ func (e *Engine) sendCalls() {
 		e.fill(openLane, (*Engine).nextOpen)
 		return
 	}
-	if e.gathering == 0 {
-		e.fill(releaseLane, (*Engine).nextRelease)
-		e.fill(acquireLane, (*Engine).nextAcquire)
-	}
+	e.fillWithBatches(releaseLane, spareReleaseLane, &e.toRelease, (*Engine).nextRelease)
+	e.fillWithBatches(acquireLane, spareAcquireLane, &e.toAcquire, (*Engine).nextAcquire)
 	e.fill(pollLane, (*Engine).nextPoll)
 	e.fill(membershipLane, (*Engine).nextMembershipChange)
 	e.fill(membersLane, (*Engine).nextMembersRead)
 	e.fill(watchLane, (*Engine).nextWatch)
+}
+
+// fillWithBatches lets a batch that the store calls full wait for nothing: neither
+// for others to gather, nor for the call ahead of it.
+func (e *Engine) fillWithBatches(which, spare int, queue *[]*lease, next func(*Engine) *Call) {
+	full := func() bool { return e.session.fullBatch > 0 && len(*queue) >= e.session.fullBatch }
+	if e.gathering == 0 || full() {
+		e.fill(which, next)
+	}
+	if full() {
+		e.fill(spare, next)
+	}
 }
 
 // fill sends the next call of a lane, if the lane is free and there is one.

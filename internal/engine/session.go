@@ -36,15 +36,16 @@ type sessions struct {
 }
 
 type session struct {
-	handle   backend.Session
-	id       string
-	deadline deadline
-	expires  Time  // when the store's time runs out, with no drift or margin
-	timer    timer // the deadline, then the closing
-	renew    time.Duration
-	hinting  bool
-	pending  *Call  // the latest keep-alive, until one is confirmed
-	verified uint64 // the serial of the latest confirmed keep-alive
+	handle    backend.Session
+	id        string
+	deadline  deadline
+	expires   Time  // when the store's time runs out, with no drift or margin
+	timer     timer // the deadline, then the closing
+	renew     time.Duration
+	fullBatch int
+	hinting   bool
+	pending   *Call  // the latest keep-alive, until one is confirmed
+	verified  uint64 // the serial of the latest confirmed keep-alive
 }
 
 func (e *Engine) nextOpen() *Call {
@@ -76,7 +77,7 @@ func (e *Engine) opened(call *Call, reply *Reply) {
 		return
 	}
 	s.deadline.at.Store(int64(until))
-	s.renew = e.cfg.Renew
+	s.renew, s.fullBatch = e.cfg.Renew, reply.Open.FullBatch
 	if limit := reply.Open.MaxRenewInterval; limit > 0 {
 		s.renew = min(s.renew, limit)
 	}

@@ -114,6 +114,7 @@ func (n *node) land(call *engine.Call) *engine.Reply {
 				}
 			},
 		})
+		reply.Open.FullBatch = n.fullBatch
 	case call.Op == engine.OpAcquire && n.fault(n.busy):
 		for range call.Names {
 			reply.Acquire.Answers = append(reply.Acquire.Answers, backend.Answer{Outcome: backend.Busy})

@@ -16,6 +16,7 @@ type scenario struct {
 	even           float64 // the chance that a member asks for the even spread
 	hints          bool
 	expireUnlisted bool
+	fullBatch      int
 	stormLength    time.Duration
 	actionEvery    time.Duration
 
@@ -45,6 +46,7 @@ func drawScenario(random *rand.Rand) scenario {
 		even:           pick(random, 0, 0.8, 1),
 		hints:          random.IntN(2) == 0,
 		expireUnlisted: random.IntN(2) == 0,
+		fullBatch:      pick(random, 0, 0, 1, 2),
 		stormLength:    lease * time.Duration(3+random.IntN(6)),
 		actionEvery:    lease / pick[time.Duration](random, 3, 10, 40),
 		latency:        lease / pick[time.Duration](random, 1000, 50, 8, 3),
