@@ -50,7 +50,7 @@ func main() {
 	log.SetFlags(0)
 	logging.Disable() // go-redis would report each dial of a client that a trial has killed
 	var r run
-	flag.IntVar(&r.trials, "trials", 5, "trials of each measurement")
+	flag.IntVar(&r.trials, "trials", 7, "trials of each measurement")
 	flag.DurationVar(&r.duration, "duration", time.Second, "length of one trial")
 	flag.DurationVar(&r.long, "long", time.Minute, "length of a trial on a million rows")
 	flag.BoolVar(&r.quick, "quick", false, "run everything for a moment and at a small size, to see that it works")
