@@ -52,6 +52,8 @@ func openRueidislock(_ context.Context, t trial) (locker, error) {
 	locks, err := rueidislock.NewLocker(rueidislock.LockerOption{
 		ClientOption: rueidis.ClientOption{InitAddress: []string{t.Addr}},
 		KeyMajority:  1, NoLoopTracking: true, KeyValidity: t.Lease, ExtendInterval: t.Lease / 3,
+		// After a reply slower than this, 20 ms by default, it waits for a notice that may never come.
+		TryNextAfter: t.Lease,
 	})
 	if err != nil {
 		return locker{}, err
