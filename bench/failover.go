@@ -75,7 +75,9 @@ func playVictim(ctx context.Context, t trial) (figures, error) {
 	} else {
 		time.Sleep(t.Lease / 4)
 		for last := t.Lease; lock.remaining() <= last; time.Sleep(time.Millisecond) {
-			last = lock.remaining()
+			if last = lock.remaining(); last == 0 {
+				return nil, errors.New("the lock was lost before it was renewed")
+			}
 		}
 	}
 	if lock.renew != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"maps"
 	"runtime"
 	"slices"
 	"sync"
@@ -61,27 +62,41 @@ func measureLeases(ctx context.Context, t trial) (figures, error) {
 type fleet struct {
 	trial
 	mu     sync.Mutex
-	owners []string
+	owners []*simba.Client
 }
 
-func (f *fleet) join(ctx context.Context, client *simba.Client) string {
-	id := client.Snapshot().Session.ID
+func (f *fleet) join(ctx context.Context, client *simba.Client) *simba.Client {
 	go client.Group(f.Prefix, f.Count).Run(ctx, func(_ context.Context, _ *simba.Term, partition int) error { //nolint:errcheck // settle would time out
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.owners[partition] = id
+		f.owners[partition] = client
 		return nil
 	})
-	return id
+	return client
 }
 
-func (f *fleet) settle(ctx context.Context, began time.Time, ids []string) (float64, error) {
-	ids = slices.Sorted(slices.Values(ids))
-	want := make([]string, f.Count)
-	for partition, owner := range assign.Plain(f.Count, ids) {
-		want[partition] = ids[owner]
+// assigned is who should own each partition. It follows from the members' session
+// ids, so it changes if a busy host makes one of them lose its session.
+func (f *fleet) assigned(members []*simba.Client) []*simba.Client {
+	byID := map[string]*simba.Client{}
+	for _, member := range members {
+		byID[member.Snapshot().Session.ID] = member
 	}
+	ids := slices.Sorted(maps.Keys(byID))
+	want := make([]*simba.Client, f.Count)
+	for partition, owner := range assign.Plain(f.Count, ids) {
+		want[partition] = byID[ids[owner]]
+	}
+	return want
+}
+
+func (f *fleet) settle(ctx context.Context, began time.Time, members []*simba.Client) (float64, error) {
+	var want []*simba.Client
+	var computed time.Time
 	err := retry(ctx, func() (bool, error) {
+		if time.Since(computed) > f.Lease {
+			want, computed = f.assigned(members), time.Now()
+		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		return slices.Equal(f.owners, want), nil
@@ -90,16 +105,16 @@ func (f *fleet) settle(ctx context.Context, began time.Time, ids []string) (floa
 }
 
 func measurePartitions(ctx context.Context, t trial) (figures, error) {
-	f := &fleet{trial: t, owners: make([]string, t.Count)}
-	var ids []string
+	f := &fleet{trial: t, owners: make([]*simba.Client, t.Count)}
+	var members []*simba.Client
 	for range t.Workers - 1 {
 		client, err := t.client(ctx)
 		if err != nil {
 			return nil, err
 		}
-		ids = append(ids, f.join(ctx, client))
+		members = append(members, f.join(ctx, client))
 	}
-	if _, err := f.settle(ctx, time.Now(), ids); err != nil {
+	if _, err := f.settle(ctx, time.Now(), members); err != nil {
 		return nil, err
 	}
 
@@ -107,9 +122,9 @@ func measurePartitions(ctx context.Context, t trial) (figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	joining, joinErr := f.settle(ctx, time.Now(), append(ids, f.join(ctx, last)))
+	joining, joinErr := f.settle(ctx, time.Now(), append(members, f.join(ctx, last)))
 	kill()
-	dying, killErr := f.settle(ctx, time.Now(), ids)
+	dying, killErr := f.settle(ctx, time.Now(), members)
 	return figures{"settle after a join, ms": joining, "settle after a kill, ms": dying}, errors.Join(joinErr, killErr)
 }
 

@@ -19,10 +19,11 @@ const (
 
 var goroutineCounts = []int{1, 64}
 
-// lease shortens what is measured in leases, for a quick run.
+// lease shortens what is measured in leases, for a quick run. Not much further: a
+// trial fails if it loses a lock, and CI's host is busy.
 func (r *run) lease(full time.Duration) time.Duration {
 	if r.quick {
-		return 600 * time.Millisecond
+		return 2 * time.Second
 	}
 	return full
 }
