@@ -65,14 +65,13 @@ type fleet struct {
 	owners []*simba.Client
 }
 
-func (f *fleet) join(ctx context.Context, client *simba.Client) *simba.Client {
+func (f *fleet) join(ctx context.Context, client *simba.Client) {
 	go client.Group(f.Prefix, f.Count).Run(ctx, func(_ context.Context, _ *simba.Term, partition int) error { //nolint:errcheck // settle would time out
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.owners[partition] = client
 		return nil
 	})
-	return client
 }
 
 // assigned is who should own each partition. It follows from the members' session
@@ -94,7 +93,7 @@ func (f *fleet) settle(ctx context.Context, began time.Time, members []*simba.Cl
 	var want []*simba.Client
 	var computed time.Time
 	err := retry(ctx, func() (bool, error) {
-		if time.Since(computed) > f.Lease {
+		if time.Since(computed) > f.Lease { // on every look, it would slow what is timed
 			want, computed = f.assigned(members), time.Now()
 		}
 		f.mu.Lock()
@@ -112,7 +111,8 @@ func measurePartitions(ctx context.Context, t trial) (figures, error) {
 		if err != nil {
 			return nil, err
 		}
-		members = append(members, f.join(ctx, client))
+		f.join(ctx, client)
+		members = append(members, client)
 	}
 	if _, err := f.settle(ctx, time.Now(), members); err != nil {
 		return nil, err
@@ -122,7 +122,9 @@ func measurePartitions(ctx context.Context, t trial) (figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	joining, joinErr := f.settle(ctx, time.Now(), append(members, f.join(ctx, last)))
+	began := time.Now()
+	f.join(ctx, last)
+	joining, joinErr := f.settle(ctx, began, append(members, last))
 	kill()
 	dying, killErr := f.settle(ctx, time.Now(), members)
 	return figures{"settle after a join, ms": joining, "settle after a kill, ms": dying}, errors.Join(joinErr, killErr)
