@@ -41,8 +41,12 @@ func TestKilledAtAnyStepAndRunAgain(t *testing.T) {
 				t.Parallel()
 				states := 0
 				for n := 1; n > 0; states++ {
+					from := n
 					if !t.Run("", func(t *testing.T) { n = killAndFinish(store.newSite(t), store.kill, steps, n) }) {
 						return
+					}
+					if n == from {
+						t.SkipNow() // Run reports success for a subtest that was skipped, too.
 					}
 				}
 				if states < 2 {
