@@ -15,6 +15,7 @@ import (
 	"github.com/simba-go/simba/backend/memory"
 	"github.com/simba-go/simba/cron"
 	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/names"
 )
 
 // calEpoch is where virtual time starts.
@@ -100,7 +101,7 @@ func (j *calJob) record() calendar.Record {
 	j.t.Helper()
 	session := j.session()
 	defer session.Close(j.t.Context())
-	res, err := session.(backend.StateStore).ReadState(j.t.Context(), backend.ReadStateRequest{Name: "job", Slot: calendar.Slot})
+	res, err := session.(backend.StateStore).ReadState(j.t.Context(), backend.ReadStateRequest{Name: "job", Slot: names.RunSlot})
 	calMust(j.t, err)
 	record, err := calendar.Decode(res.State.Value)
 	calMust(j.t, err)
@@ -114,7 +115,7 @@ func (j *calJob) plant(value string) {
 	n := newNode(j.t, calStore{j.store, func(s backend.Session) backend.Session { planted = s; return s }})
 	held := mustAcquire(j.t, n, "job")
 	calMust(j.t, planted.(backend.StateStore).WriteState(j.t.Context(), backend.WriteStateRequest{
-		Name: "job", Slot: calendar.Slot, State: backend.State{Stamp: backend.Stamp{Token: held.Token(), Seq: 1}, Value: []byte(value)},
+		Name: "job", Slot: names.RunSlot, State: backend.State{Stamp: backend.Stamp{Token: held.Token(), Seq: 1}, Value: []byte(value)},
 	}))
 	calMust(j.t, held.Close())
 }
@@ -196,4 +197,13 @@ func calWantMissed(t *testing.T, n *node, count int, first, last time.Duration) 
 	t.Helper()
 	e := calOnlyEvent(t, n, simba.EventTicksMissed)
 	wantEqual(t, "missed", fmt.Sprint(e.Missed, e.FirstMissed.Sub(calEpoch), e.Tick.Time.Sub(calEpoch)), fmt.Sprint(count, first, last))
+}
+
+// withoutAbilities is a store whose sessions have only the methods that every session has.
+type withoutAbilities struct{ backend.Backend }
+
+func (s withoutAbilities) OpenSession(ctx context.Context, req backend.OpenRequest) (backend.OpenResult, error) {
+	res, err := s.Backend.OpenSession(ctx, req)
+	res.Session, res.Abilities = struct{ backend.Session }{res.Session}, backend.Abilities{}
+	return res, err
 }

@@ -5,8 +5,9 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/dispatch"
 	"github.com/simba-go/simba/internal/engine"
+	"github.com/simba-go/simba/internal/engine/dispatch"
+	"github.com/simba-go/simba/internal/statebatch"
 )
 
 // send gives a call to a goroutine. The caller holds the client's lock.
@@ -20,8 +21,9 @@ func (c *Client) send(call *engine.Call) {
 	}
 }
 
-// makeCalls stays for more after an acquire or a release, until the client's
-// timer next fires: a new one would have to grow its stack through the driver again.
+// makeCalls waits for another call after an acquire or a release, until the client's
+// timer next fires. A new goroutine would have to grow its stack through the driver again.
+// docs/performance.md says what this and the file's other short cuts gain.
 func (c *Client) makeCalls(call *engine.Call) {
 	next := make(chan *engine.Call, 1)
 	for ; call != nil; call = <-next {
@@ -39,8 +41,9 @@ func (c *Client) makeCalls(call *engine.Call) {
 			c.engine.Reply(call, &reply)
 		})
 		if call.BatchSize() > 1 {
-			// The newest goroutine runs first, so the empty one sends this one to the
-			// back of the queue, behind those that the reply has woken.
+			// Gathered must run after the goroutines that the reply has woken, so that they
+			// ask together. Go runs the newest goroutine first, and moves the one that it
+			// displaces to the back of the queue: that is all that the empty one is for.
 			go c.step(c.engine.Gathered)
 			go func() {}()
 		}
@@ -85,12 +88,17 @@ func (c *Client) call(call *engine.Call) engine.Reply {
 	if call.Op != engine.OpOpen {
 		return dispatch.Do(ctx, c.store, call)
 	}
-	return dispatch.Open(ctx, c.store, backend.OpenRequest{
+	reply := dispatch.Open(ctx, c.store, backend.OpenRequest{
 		LeaseDuration: c.settings.timing.Lease,
 		Metadata:      c.settings.metadata,
 		Logger:        c.settings.logger,
+		Loss:          call.Loss,
 		Notify:        func(hint backend.Hint) { c.step(func() { c.engine.Hint(call, hint) }) },
 	})
+	if reply.Err == nil {
+		reply.Open = statebatch.Wrap(c.calls, reply.Open, c.settings.timing.Lease)
+	}
+	return reply
 }
 
 // ask makes a call about one name that needs no decision of the engine. It

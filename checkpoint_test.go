@@ -5,9 +5,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/simba-go/simba"
+	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/backend/memory"
 )
 
 func calWantCheckpoint(t *testing.T, term *simba.LockTerm, want string) {
@@ -99,5 +102,21 @@ func TestConcurrentCheckpointsDoNotEndTheTerm(t *testing.T) {
 		}
 		writers.Wait()
 		calWantCheckpoint(t, held, "same")
+	})
+}
+
+func TestADecoratorKeepsCheckpointsAndHints(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := calStore{memory.New(), func(s backend.Session) backend.Session { return struct{ backend.Session }{s} }}
+		holder, waiter := newNode(t, store), newNode(t, store)
+		held := mustAcquire(t, holder, "job")
+		calMust(t, held.Checkpoint(t.Context(), []byte("saved")))
+		const holdFor = time.Minute + 123*time.Millisecond // no poll falls on it
+		time.AfterFunc(holdFor, func() { _ = held.Close() })
+		var next *simba.LockTerm
+		wantEqual(t, "the wait", timed(func() { next = mustAcquire(t, waiter, "job") }), holdFor)
+		saved, _, err := next.LastCheckpoint(t.Context())
+		calMust(t, err)
+		wantEqual(t, "the checkpoint", string(saved), "saved")
 	})
 }

@@ -24,23 +24,25 @@ type Client struct {
 	owned    io.Closer // nil unless the client made the store's connections
 	clock    *clock.Clock
 	events   *eventHub
+	hooks    atomic.Pointer[[]*Hook]
 
 	// Closing a session must outlive the other calls.
 	calls, closings             context.Context
 	cancelCalls, cancelClosings context.CancelFunc
 	batchLimit                  atomic.Pointer[sharedLimit]
 
-	mu        sync.Mutex
-	engine    *engine.Engine
-	timer     *time.Timer
-	timerAt   engine.Time // zero unless the timer is set
-	inFlight  int
-	callers   []chan *engine.Call // goroutines that wait for a call to make
-	quiet     signal              // a closed client has no call in flight
-	live      signal              // the session is live again, or the client closes
-	closing   bool
-	end       ending
-	elections map[string][]*role // those that run, or that Stop must still wait for
+	mu         sync.Mutex
+	engine     *engine.Engine
+	timer      *time.Timer
+	timerAt    engine.Time // zero unless the timer is set
+	inFlight   int
+	callers    []chan *engine.Call // goroutines that wait for a call to make
+	quiet      signal              // a closed client has no call in flight
+	live       signal              // the session is live again, or the client closes
+	closing    bool
+	end        ending
+	groupViews map[string]*observation
+	elections  map[string][]*role // those that run, or that Stop must still wait for
 }
 
 // New returns a client of a store, without waiting for the store. It fails only
@@ -48,20 +50,6 @@ type Client struct {
 // pool or connection that the backend was given.
 func New(store backend.Backend, opts ...Option) (*Client, error) {
 	return newClient(store, nil, opts)
-}
-
-// Open is [New] for a store's URL, such as "postgres://db/app". The backend's
-// package must be imported. The client owns its connections, and closes them.
-func Open(url string, opts ...Option) (*Client, error) {
-	store, err := backend.Open(url)
-	if err != nil {
-		return nil, fmt.Errorf("simba: %w", err)
-	}
-	client, err := newClient(store, store, opts)
-	if err != nil {
-		return nil, errors.Join(err, store.Close())
-	}
-	return client, nil
 }
 
 func newClient(store backend.Backend, owned io.Closer, opts []Option) (*Client, error) {
@@ -76,14 +64,16 @@ func newClient(store backend.Backend, owned io.Closer, opts []Option) (*Client, 
 		return nil, fmt.Errorf("simba: %w", err)
 	}
 	c := &Client{
-		settings:  s,
-		store:     store,
-		owned:     owned,
-		clock:     clock.New(),
-		events:    newEventHub(s.logger, s.listeners),
-		engine:    engine.New(s.timing, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))),
-		elections: map[string][]*role{},
+		settings:   s,
+		store:      store,
+		owned:      owned,
+		clock:      clock.New(),
+		events:     newEventHub(s.logger, s.listeners),
+		engine:     engine.New(s.timing, rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))),
+		elections:  map[string][]*role{},
+		groupViews: map[string]*observation{},
 	}
+	c.hooks.Store(new([]*Hook))
 	c.calls, c.cancelCalls = context.WithCancel(context.Background())
 	c.closings, c.cancelClosings = context.WithCancel(context.Background())
 	c.step(func() {})
@@ -123,30 +113,33 @@ func (c *Client) wakeReady() {
 	c.live = signal{}
 }
 
-// Close is [Client.Shutdown] with no limit but the drain timeout.
+// Close is [Client.Shutdown] with no limit but the drain timeout. For work that has
+// none, it waits one lease, since that work may be its caller.
 func (c *Client) Close() error { return c.Shutdown(context.Background()) }
 
 // Shutdown drains all work, waits for acquired locks to be released, and closes
-// the session. It waits up to the drain timeout, after which it returns
-// [ErrDrainTimeout], and then one second at most for the store.
+// the session. It waits up to the finish and drain timeouts, after which it returns
+// [ErrDrainTimeout], and then one second at most for the store. Only a run record
+// that is being written gets longer: up to a lease, so that no tick is lost.
 //
-// The context only limits the wait: the shutdown goes on after it has ended.
+// When the context ends, so do the wait and any finish timeout, but the shutdown goes on.
 // Shutdown may be called any number of times.
 func (c *Client) Shutdown(ctx context.Context) error {
 	c.step(func() {
 		c.closing = true
 		c.wakeReady()
-		c.engine.Shutdown(shutdownParty{c})
+		c.engine.Shutdown(shutdownRunner{c})
 	})
-	if err := c.awaitEnding(ctx, &c.end); err != nil {
+	defer c.hurryAfter(ctx, c.engine.HurryAll)
+	if err := c.awaitStop(ctx, &c.end); err != nil {
 		return fmt.Errorf("simba: closing: %w", err)
 	}
 	return nil
 }
 
-type shutdownParty struct{ *Client }
+type shutdownRunner struct{ *Client }
 
-func (p shutdownParty) Hear(n engine.Notice) {
+func (p shutdownRunner) Notify(n engine.Notice) {
 	p.end.drain(n.TimedOut)
 	go p.finish()
 }

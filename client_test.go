@@ -17,7 +17,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend/memory"
-	"github.com/simba-go/simba/internal/faultlink"
+	"github.com/simba-go/simba/internal/testing/faultlink"
 )
 
 func wantMessage(t *testing.T, err error, part string) {
@@ -57,9 +57,8 @@ func TestBadNamesAreReportedByEveryCall(t *testing.T) {
 		work := func(context.Context, *simba.Term) error { return errBroken }
 		shard := func(context.Context, *simba.Term, int) error { return errBroken }
 		for name, want := range map[string]string{
-			"": "its length is 0", strings.Repeat("x", 1<<20): "its length is 1048576", strings.Repeat("x", 129): "its length is 129",
-			".": "reserved", "..": "reserved", "a b": "contains ' '", "a/b": "contains '/'", "né": "contains 'é'",
-			"a@2": "contains '@'", "a\n": `contains '\n'`, "\xff": "contains",
+			"": "its length is 0", strings.Repeat("x", 1<<20): "its length is 1048576", strings.Repeat("я", 513): "its length is 1026",
+			"a\n": `contains '\n'`, "a\x00": `contains '\x00'`, "a\u009b": `contains '\u009b'`, "\xff": "not UTF-8",
 		} {
 			election, lock, group := n.Election(name, nil), n.Lock(name, nil), n.Group(name, 2, nil)
 			election.StepDown(0)
@@ -79,8 +78,8 @@ func TestBadNamesAreReportedByEveryCall(t *testing.T) {
 				}
 			}
 		}
-		wantIs(t, simba.ValidateName("Az09._:-"+strings.Repeat("x", 120)), nil)
-		wantIs(t, n.Group(strings.Repeat("x", 126), 10).Run(ctx, shard), simba.ErrInvalidName)
+		wantIs(t, simba.ValidateName(strings.Repeat("я", 512)), nil)
+		wantIs(t, n.Group(strings.Repeat("x", 1022), 11).Run(ctx, shard), simba.ErrInvalidName)
 		for _, count := range []int{-1, 0, 65537} {
 			wantMessage(t, n.Group("g", count).Run(ctx, shard), "a group has 1 to 65536")
 		}
@@ -227,11 +226,11 @@ func TestListenersHearInOrderAndHarmNothing(t *testing.T) {
 		for range 1999 {
 			cycle()
 		}
-		if want := []simba.EventType{simba.EventElected, simba.EventWorkCompleted, simba.EventRevoked}; !slices.Equal(heard, want) {
+		if want := []simba.EventType{simba.EventElected, simba.EventWorkStarted, simba.EventWorkCompleted, simba.EventRevoked}; !slices.Equal(heard, want) {
 			t.Fatalf("heard %v, want %v", heard, want)
 		}
 		wantEqual(t, "events of a sound listener", len(n.eventsOf(simba.EventRevoked)), 2000)
-		wantEqual(t, "dropped", n.Snapshot().DroppedEvents, 3*2000-1-4096)
+		wantEqual(t, "dropped", n.Snapshot().DroppedEvents, 4*2000-1-4096)
 	})
 }
 
@@ -284,13 +283,20 @@ func TestNothingIsKeptOfPastLockNames(t *testing.T) {
 				})
 			}
 			all.Wait()
-			synctest.Wait()
+			time.Sleep(2 * time.Second) // until the goroutines that made the calls have left
 		}
 		useNames("warm-", 2000)
-		goroutines, heap := runtime.NumGoroutine(), heapInUse()
-		useNames("invoice-", names)
-		if grown := heapInUse() - heap; grown > 2*names {
-			t.Errorf("the heap grew by %d bytes", grown)
+		goroutines := runtime.NumGoroutine()
+		// A leak grows in every round. What the runtime keeps for its busiest moment grows in few.
+		for round := 1; ; round++ {
+			heap := heapInUse()
+			useNames(fmt.Sprint("invoice-", round, "-"), names)
+			grown := heapInUse() - heap
+			if grown <= 2*names {
+				break
+			} else if round == 4 {
+				t.Fatalf("the heap grew in each round, in the last by %d bytes", grown)
+			}
 		}
 		if now := runtime.NumGoroutine(); now > goroutines {
 			t.Errorf("goroutines went from %d to %d", goroutines, now)

@@ -1,6 +1,7 @@
 package simba
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -22,14 +23,16 @@ func (c *Client) Election(name string, opts ...ElectionOption) *Election {
 	return &Election{client: c, name: name, settings: applyOptions(c.roleSettings(), opts)}
 }
 
-func (c *Client) roleSettings() roleSettings { return roleSettings{drain: *c.settings.drain} }
+func (c *Client) roleSettings() roleSettings { return c.settings.roles }
 
-func (e *Election) newRole(ctx context.Context, style engine.Style, opts []RunOption) (*role, error) {
-	if err := ValidateName(e.name); err != nil {
+func (e *Election) newRole(ctx context.Context, style engine.Style, schedule *Schedule, opts []RunOption) (*role, error) {
+	s := applyOptions(e.settings, opts)
+	if err := cmp.Or(ValidateName(e.name), named(e.name, s.validate())); err != nil {
 		return nil, err
 	}
-	drain := applyOptions(e.settings, opts).drain
-	return e.client.newRole(ctx, engine.Role{Kind: engine.Election, Style: style, Name: e.name, DrainTimeout: drain}), nil
+	r := e.client.newRole(ctx, engine.Role{Kind: engine.Election, Style: style, Name: e.name, DrainTimeout: s.drain})
+	r.giveDuty(s, schedule)
+	return r, nil
 }
 
 // Run contends until ctx ends, and calls work once for each term won. It stands
@@ -43,32 +46,25 @@ func (e *Election) Run(ctx context.Context, work Work, opts ...RunOption) error 
 	if work == nil {
 		return named(e.name, errNilWork)
 	}
-	r, err := e.newRole(ctx, engine.Work, opts)
+	r, err := e.newRole(ctx, engine.Work, nil, opts)
 	if err != nil {
 		return err
 	}
-	return r.run(ctx, func(ctx context.Context, t *Term) {
-		if outcome, _ := t.perform(ctx, 0, work); outcome == OutcomeFailed {
-			t.stepDownForFailure()
-		}
-	})
-}
-
-func (t *Term) stepDownForFailure() {
-	t.client.step(func() { t.client.engine.WorkFailed(t.core) })
+	return r.run(ctx, r.lead(work))
 }
 
 // Schedule is like [Election.Run], but the leader calls work again and again, by
 // the schedule. Runs never overlap, and the schedule goes on after a failed one.
+// A stop leaves a calendar's run alone for a while: see [WithFinishTimeout].
 func (e *Election) Schedule(ctx context.Context, schedule Schedule, work Work, opts ...RunOption) error {
 	if err := schedule.check(e.name, work != nil); err != nil {
 		return err
 	}
-	r, err := e.newRole(ctx, engine.Work, opts)
+	r, err := e.newRole(ctx, engine.Work, &schedule, opts)
 	if err != nil {
 		return err
 	}
-	return r.run(ctx, func(ctx context.Context, t *Term) { schedule.follow(ctx, r, t, work) })
+	return r.run(ctx, r.lead(work))
 }
 
 // Callbacks hear of each term of an election, one call at a time and none
@@ -87,7 +83,7 @@ type Callbacks struct {
 
 // Start contends in the background, until [Election.Stop] or the client closes.
 func (e *Election) Start(callbacks Callbacks, opts ...RunOption) error {
-	r, err := e.newRole(context.Background(), engine.Callbacks, opts)
+	r, err := e.newRole(context.Background(), engine.Callbacks, nil, opts)
 	if err != nil {
 		return err
 	}
@@ -117,9 +113,10 @@ func (t *Term) callBack(callback func()) {
 // Stop ends this client's part in the election, however it was started, and
 // releases the lease. After it has returned nil, no callback or work runs.
 //
-// The context only limits the wait. Called from a callback or the work, Stop
-// would wait for itself: it returns [ErrDrainTimeout] within a lease duration,
-// or at once with a context that has ended.
+// The context limits the wait and the finish timeout, but not the drain. Called from a callback or the work, Stop
+// would wait for itself: it returns [ErrDrainTimeout] after the drain timeout, or
+// at once with a context that has ended. With no drain timeout and a context that
+// cannot end, any caller gets that error after one lease, while the drain goes on.
 func (e *Election) Stop(ctx context.Context) error {
 	if err := ValidateName(e.name); err != nil {
 		return err
@@ -131,9 +128,14 @@ func (e *Election) Stop(ctx context.Context) error {
 			e.client.engine.Stop(&r.Role)
 		}
 	})
+	defer e.client.hurryAfter(ctx, func() {
+		for _, r := range roles {
+			e.client.engine.Hurry(&r.Role)
+		}
+	})
 	var err error
 	for _, r := range roles {
-		err = errors.Join(err, r.wait(ctx))
+		err = errors.Join(err, named(e.name, e.client.awaitStop(ctx, &r.end)))
 	}
 	return err
 }

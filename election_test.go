@@ -187,6 +187,45 @@ func TestStoppingFromInsideDoesNotHang(t *testing.T) {
 	}
 }
 
+func TestWorkInsideOtherWorkGetsItsWholeDrain(t *testing.T) {
+	for name, stop := range map[string]func(*simba.Election, *running) error{
+		"the context ends": func(_ *simba.Election, run *running) error { return run.stop() },
+		"Stop":             func(e *simba.Election, _ *running) error { return e.Stop(context.Background()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				n := newNode(t, memory.New())
+				inner := n.Election("inner", simba.WithDrainTimeout(5*lease))
+				slowToStop := func(ctx context.Context, _ *simba.Term) error {
+					<-ctx.Done()
+					time.Sleep(3 * lease)
+					return nil
+				}
+				run := start(t, func(ctx context.Context) error {
+					return n.Lock("outer").Do(t.Context(), func(context.Context, *simba.Term) error { return inner.Run(ctx, slowToStop) })
+				})
+				calMust(t, n.Lock("another").Do(t.Context(), func(context.Context, *simba.Term) (err error) {
+					if took := timed(func() { err = stop(inner, run) }); took != 3*lease {
+						t.Errorf("the stop took %v", took)
+					}
+					return err
+				}))
+				calMust(t, run.wait())
+			})
+		})
+	}
+}
+
+func TestShutdownWaitsForWorkWithNoDrainTimeoutAsLongAsItsContextLets(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNode(t, memory.New(), simba.WithDrainTimeout(0))
+		start(t, func(ctx context.Context) error {
+			return n.Election("job").Run(ctx, func(context.Context, *simba.Term) error { time.Sleep(time.Hour); return nil })
+		})
+		wantEqual(t, "the wait", timed(func() { calMust(t, n.Shutdown(t.Context())) }), time.Hour)
+	})
+}
+
 func TestOneNameRunsOnceInAClient(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(t, memory.New())

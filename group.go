@@ -1,11 +1,13 @@
 package simba
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/simba-go/simba/internal/engine"
+	"github.com/simba-go/simba/internal/names"
 )
 
 // Group spreads a fixed number of partitions over the clients that run it under
@@ -21,19 +23,20 @@ type Group struct {
 	settings   roleSettings
 }
 
-// Group returns a handle, and does not join yet. Every member should give the
-// same count, from 1 to 65,536. A bad name or count is reported by the handle's
-// methods.
+// Group returns a handle, and does not join yet. The count is from 1 to 65,536. A member
+// with another count than the group works with stays out until those members have gone.
+// A bad name or count is reported by the handle's methods.
 func (c *Client) Group(name string, partitions int, opts ...GroupOption) *Group {
 	return &Group{client: c, name: name, partitions: partitions, settings: applyOptions(c.roleSettings(), opts)}
 }
 
-func (g *Group) run(ctx context.Context, work PartitionWork, opts []RunOption, follow func(context.Context, *role, *Term, Work)) error {
-	if err := validateGroup(g.name, g.partitions); err != nil {
+func (g *Group) run(ctx context.Context, work PartitionWork, schedule *Schedule, opts []RunOption, follow func(context.Context, *role, *Term, Work)) error {
+	s := applyOptions(g.settings, opts)
+	if err := cmp.Or(names.ValidateGroup(g.name, g.partitions), named(g.name, s.validate())); err != nil {
 		return err
 	}
-	s := applyOptions(g.settings, opts)
 	r := g.client.newRole(ctx, engine.Role{Kind: engine.Group, Name: g.name, DrainTimeout: s.drain, Partitions: g.partitions, Even: s.even})
+	r.giveDuty(s, schedule)
 	forPartition := func(ctx context.Context, t *Term) error { return work(ctx, t, t.core.Partition) }
 	return r.run(ctx, func(ctx context.Context, t *Term) { follow(ctx, r, t, forPartition) })
 }
@@ -48,7 +51,7 @@ func (g *Group) Run(ctx context.Context, work PartitionWork, opts ...RunOption) 
 	if work == nil {
 		return named(g.name, errNilWork)
 	}
-	return g.run(ctx, work, opts, func(ctx context.Context, _ *role, t *Term, work Work) {
+	return g.run(ctx, work, nil, opts, func(ctx context.Context, _ *role, t *Term, work Work) {
 		t.restartOnFailure(ctx, func() bool {
 			outcome, _ := t.perform(ctx, 0, work)
 			return outcome == OutcomeFailed
@@ -82,7 +85,7 @@ func (g *Group) Schedule(ctx context.Context, schedule Schedule, work PartitionW
 	if err := schedule.check(g.name, work != nil); err != nil {
 		return err
 	}
-	return g.run(ctx, work, opts, schedule.follow)
+	return g.run(ctx, work, &schedule, opts, schedule.follow)
 }
 
 // Term returns this client's term for a partition, if it has a valid one.
@@ -90,7 +93,7 @@ func (g *Group) Term(partition int) (t *Term, ok bool) {
 	g.client.mu.Lock()
 	defer g.client.mu.Unlock()
 	if running := g.client.engine.Running(engine.Group, g.name); running != nil && 0 <= partition && partition < running.Partitions {
-		t = running.Party.(*role).terms[partition]
+		t = running.Runner.(*role).terms[partition]
 	}
 	if t == nil || !t.Valid() {
 		return nil, false
@@ -101,13 +104,13 @@ func (g *Group) Term(partition int) (t *Term, ok bool) {
 // Owner asks the store who holds a partition, and reports false if nobody does.
 // It does not join the group.
 func (g *Group) Owner(ctx context.Context, partition int) (Holder, bool, error) {
-	if err := validateGroup(g.name, g.partitions); err != nil {
+	if err := names.ValidateGroup(g.name, g.partitions); err != nil {
 		return Holder{}, false, err
 	}
 	if partition < 0 || partition >= g.partitions {
 		return Holder{}, false, fmt.Errorf("simba: group %q has no partition %d; they run from 0 to %d", g.name, partition, g.partitions-1)
 	}
-	return g.client.readHolder(ctx, engine.PartitionName(g.name, partition))
+	return g.client.readHolder(ctx, names.Partition(g.name, partition))
 }
 
 // StepDown drains every partition and leaves the group, until a cooldown after

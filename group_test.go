@@ -12,7 +12,7 @@ import (
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/memory"
-	"github.com/simba-go/simba/internal/assign"
+	"github.com/simba-go/simba/internal/engine/assign"
 )
 
 const partitions = 16
@@ -161,18 +161,6 @@ func TestEvenSpreadAppliesOnlyWhileAllAskForIt(t *testing.T) {
 		wantIs(t, s.runs[plain].stop(), nil)
 		s.settle(lease, assign.Even, even...)
 		wantEqual(t, "mismatches", len(even[0].eventsOf(simba.EventGroupMismatch)), 0)
-	})
-}
-
-func TestMemberWithAnotherCountIsReportedOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newShards(t, memory.New())
-		a, other := s.join(), newNode(t, s.store)
-		start(t, func(ctx context.Context) error {
-			return other.Group("billing", 4).Run(ctx, func(context.Context, *simba.Term, int) error { return nil })
-		})
-		time.Sleep(10 * lease)
-		wantEqual(t, "mismatches", len(a.eventsOf(simba.EventGroupMismatch)), 1)
 	})
 }
 

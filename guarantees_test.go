@@ -14,7 +14,7 @@ import (
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/memory"
-	"github.com/simba-go/simba/internal/faultlink"
+	"github.com/simba-go/simba/internal/testing/faultlink"
 )
 
 // withAndWithoutHints runs a test in virtual time on both kinds of store.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/faultlink"
+	"github.com/simba-go/simba/internal/testing/faultlink"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -47,6 +47,8 @@ func newNode(t *testing.T, store backend.Backend, opts ...simba.Option) *node {
 	return newNodeOn(t, faultlink.New(store), opts...)
 }
 
+var testsWithNodes sync.Map
+
 func newNodeOn(t *testing.T, l *faultlink.Link, opts ...simba.Option) *node {
 	t.Helper()
 	n := &node{link: l}
@@ -59,10 +61,13 @@ func newNodeOn(t *testing.T, l *faultlink.Link, opts ...simba.Option) *node {
 	if n.Client, err = simba.New(l, append([]simba.Option{quiet, record}, opts...)...); err != nil {
 		t.Fatal(err)
 	}
+	// Calls that a test delayed must come to their end. That is quick once all nodes are closed.
+	if _, arranged := testsWithNodes.LoadOrStore(t, true); !arranged {
+		t.Cleanup(func() { time.Sleep(time.Hour) })
+	}
 	t.Cleanup(func() {
 		l.Heal()
 		_ = n.Close()
-		time.Sleep(time.Hour) // lets calls that a test delayed come to their end
 	})
 	synctest.Wait()
 	return n

@@ -14,9 +14,11 @@ const maxQueuedEvents = 4096
 
 // eventHub hands events to listeners without ever waiting for one.
 type eventHub struct {
-	logger  *slog.Logger
-	log     *listener
-	dropped atomic.Uint64
+	logger *slog.Logger
+	log    *listener
+	// logsDebug is false if the records of fast schedules need not even be queued.
+	logsDebug bool
+	dropped   atomic.Uint64
 
 	mu        sync.Mutex
 	listeners []*listener
@@ -24,25 +26,26 @@ type eventHub struct {
 
 // listener has a goroutine only while it has events.
 type listener struct {
-	hear    func(Event)
+	receive func(Event)
 	queue   []Event
 	stopped bool
 	idle    chan struct{} // nil while no goroutine runs, and closed when that ends
 }
 
 func newEventHub(logger *slog.Logger, listeners []func(Event)) *eventHub {
-	hub := &eventHub{logger: logger, log: &listener{hear: newEventLog(logger).write}}
-	for _, hear := range listeners {
-		hub.subscribe(hear)
+	hub := &eventHub{logger: logger, log: &listener{receive: newEventLog(logger).write}}
+	hub.logsDebug = logger.Enabled(context.Background(), slog.LevelDebug)
+	for _, receive := range listeners {
+		hub.subscribe(receive)
 	}
 	return hub
 }
 
-func (h *eventHub) subscribe(hear func(Event)) (stop func()) {
-	if hear == nil {
+func (h *eventHub) subscribe(receive func(Event)) (stop func()) {
+	if receive == nil {
 		return func() {}
 	}
-	l := &listener{hear: hear}
+	l := &listener{receive: receive}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.listeners = append(h.listeners, l)
@@ -55,7 +58,8 @@ func (h *eventHub) subscribe(hear func(Event)) (stop func()) {
 }
 
 func (h *eventHub) publish(event Event) {
-	_, logged := logLevel(&event)
+	level, logged := logLevel(&event)
+	logged = logged && (event.runLevel == nil || level > slog.LevelDebug || h.logsDebug)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !logged && len(h.listeners) == 0 {
@@ -94,7 +98,7 @@ func (h *eventHub) deliver(l *listener) {
 		}
 	}()
 	for event, ok := h.next(l); ok; event, ok = h.next(l) {
-		l.hear(event)
+		l.receive(event)
 	}
 	finished = true
 }

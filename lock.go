@@ -1,19 +1,24 @@
 package simba
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/simba-go/simba/internal/engine"
 )
 
 // Lock is mutual exclusion on a name, among clients and among the goroutines of
-// one client. It is not reentrant, and waiters are in no fixed order. The handle
-// is cheap and keeps nothing, so names may come from data.
+// one client. Waiters are served in the order in which they came. It is not reentrant.
+// The handle is cheap and keeps nothing, so names may come from data.
 type Lock struct {
 	client   *Client
 	name     string
 	settings roleSettings
+	shared   bool
+	limit    int
+	invalid  error
 }
 
 // Lock returns a handle, and does not acquire. A bad name is reported by the
@@ -32,7 +37,7 @@ func (l *Lock) Acquire(ctx context.Context, opts ...AcquireOption) (*LockTerm, e
 }
 
 // TryAcquire makes one attempt, and returns [ErrHeld] or [ErrUnavailable] if it
-// fails. On a new client it first waits, within ctx, for the session to open.
+// fails. It passes nobody who waits. On a new client it first waits, within ctx, for one attempt to open a session.
 func (l *Lock) TryAcquire(ctx context.Context, opts ...AcquireOption) (*LockTerm, error) {
 	s := applyOptions(l.settings, opts)
 	s.try = true
@@ -70,7 +75,7 @@ func (l *Lock) do(ctx context.Context, s roleSettings, work Work) error {
 		<-drained
 	case <-drained:
 	}
-	if err := r.wait(context.Background()); err != nil {
+	if err := r.wait(); err != nil {
 		return errors.Join(err, held.loss())
 	}
 	err = <-result
@@ -85,18 +90,34 @@ func (l *Lock) do(ctx context.Context, s roleSettings, work Work) error {
 
 // acquire waits for a term. If there is work, it runs under the term from the
 // moment of the grant.
-func (l *Lock) acquire(ctx context.Context, s roleSettings, work func(context.Context, *Term)) (*LockTerm, error) {
-	if err := ValidateName(l.name); err != nil {
+func (l *Lock) acquire(ctx context.Context, s roleSettings, work func(context.Context, *Term)) (_ *LockTerm, err error) {
+	if err := cmp.Or(ValidateName(l.name), l.invalid, named(l.name, s.validate())); err != nil {
 		return nil, err
 	}
 	if ctx.Err() != nil {
 		return nil, named(l.name, ctx.Err())
 	}
-	spec := engine.Role{Kind: engine.Lock, Style: engine.Handle, Name: l.name, DrainTimeout: s.drain, Try: s.try}
+	l.warnOfReentry(ctx)
+	_, end := l.client.begin(ctx, Activity{Type: ActivityWait, Name: l.name, Kind: KindLock, Shared: l.shared})
+	began := l.client.clock.Now()
+	defer func() {
+		if end("", err); err != nil {
+			l.client.events.publish(Event{
+				Type: EventWaitAbandoned, Name: l.name, Kind: KindLock, Shared: l.shared, Duration: l.client.clock.Now() - began, Err: err,
+			})
+		}
+	}()
+	spec := engine.Role{
+		Kind: engine.Lock, Style: engine.Handle, Name: l.name, Shared: l.shared, Limit: l.limit,
+		DrainTimeout: s.drain, Try: s.try, WaitEnds: l.client.endOfWait(ctx, s.maxWait),
+	}
 	if work != nil {
 		spec.Style = engine.Work
 	}
 	r := l.client.newRole(ctx, spec)
+	if s.once != nil {
+		r.giveDuty(s, s.once)
+	}
 	if work != nil {
 		r.begin = func(t *Term) { r.launch(ctx, t, func(ctx context.Context) { work(ctx, t) }) }
 	}
@@ -127,21 +148,42 @@ func (l *Lock) acquire(ctx context.Context, s roleSettings, work func(context.Co
 	return nil, named(l.name, ErrClosed)
 }
 
+// endOfWait is on the client's clock. It is not positive if there is no end, or none that fits.
+func (c *Client) endOfWait(ctx context.Context, maxWait time.Duration) engine.Time {
+	if deadline, ok := ctx.Deadline(); ok {
+		if left := time.Until(deadline); maxWait <= 0 || left < maxWait {
+			maxWait = left
+		}
+	}
+	if maxWait <= 0 {
+		return 0
+	}
+	return c.clock.Now() + maxWait
+}
+
 // giveUp ends a wait for a lock, and returns nil if that was over already.
 func (r *role) giveUp(waitErr error) (err error) {
 	r.client.step(func() {
-		if obstacle, waiting := r.client.engine.GiveUp(&r.Role); waiting {
-			err = outOfTime(obstacleError(r.Name, obstacle), waitErr)
+		if cause, waiting := r.client.engine.GiveUp(&r.Role); waiting {
+			err = outOfTime(r.waitError(cause), waitErr)
 		}
 	})
 	return err
 }
 
-func obstacleError(name string, obstacle engine.Obstacle) error {
-	if obstacle.Err != nil {
-		return &UnavailableError{Name: name, Err: obstacle.Err}
+// waitError needs the client's lock.
+func (r *role) waitError(cause engine.WaitCause) error {
+	switch {
+	case cause.Mismatch:
+		return &LimitError{Name: r.Name, Limit: r.Limit, InUse: cause.Limit}
+	case errors.Is(cause.Err, errors.ErrUnsupported):
+		return named(r.Name, cause.Err) // no outage, so trying again does not help
+	case cause.Err != nil:
+		return &UnavailableError{Name: r.Name, Err: cause.Err}
 	}
-	return &HeldError{Name: name, Holder: holderOf(obstacle.Holder)}
+	holder := holderOf(cause.Holder, r.client.engine.Session().ID)
+	holder.Self = holder.Self || cause.Own
+	return &HeldError{Name: r.Name, Holder: holder}
 }
 
 // LockTerm is the term of an acquired lock. It must be released, from any
@@ -154,9 +196,10 @@ type LockTerm struct {
 // Release ends the term at once, and waits until the store has freed the lease.
 // The context only limits that wait: the release goes on behind it.
 //
-// If the lock had been lost, the error matches [ErrTermExpired].
+// If the lock had been lost, even since the last keep-alive, the error matches
+// [ErrTermExpired].
 func (t *LockTerm) Release(ctx context.Context) error {
-	finished := t.letGo()
+	finished := t.startRelease()
 	select {
 	case <-finished:
 	case <-ctx.Done():
@@ -173,11 +216,11 @@ func (t *LockTerm) Close() error {
 	if t == nil {
 		return nil
 	}
-	awaitStore(context.Background(), t.letGo())
+	awaitStore(context.Background(), t.startRelease())
 	return t.loss()
 }
 
-func (t *LockTerm) letGo() (finished <-chan struct{}) {
+func (t *LockTerm) startRelease() (finished <-chan struct{}) {
 	t.client.step(func() {
 		t.client.engine.WorkDone(t.core)
 		finished = t.role.end.finished.done()

@@ -14,7 +14,7 @@ import (
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/memory"
-	"github.com/simba-go/simba/internal/faultlink"
+	"github.com/simba-go/simba/internal/testing/faultlink"
 )
 
 func TestLockExcludesGoroutinesAndClients(t *testing.T) {
@@ -78,20 +78,30 @@ func TestBusyIsNotMistakenForDown(t *testing.T) {
 	})
 }
 
-func TestTryAcquireWaitsOnlyForTheFirstSession(t *testing.T) {
+func TestTryAcquireWaitsOnlyForTheFirstAttemptAtASession(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := faultlink.New(memory.New())
-		l.Fail()
+		l.On("OpenSession", func(func() error) error {
+			time.Sleep(time.Second)
+			return backend.Refused(errBroken)
+		})
 		n := newNodeOn(t, l)
-		time.AfterFunc(time.Second, l.Heal)
+		var err error
+		wantEqual(t, "the wait", timed(func() { _, err = n.Lock("job").TryAcquire(t.Context()) }), time.Second)
+		wantIs(t, err, simba.ErrUnavailable, simba.ErrRefused, errBroken)
+
+		l = faultlink.New(memory.New())
+		l.Delay(time.Second)
+		n = newNodeOn(t, l)
 		held, err := n.Lock("job").TryAcquire(t.Context())
 		wantIs(t, err, nil)
-		wantIs(t, held.Close(), nil)
+		wantIs(t, held.Release(t.Context()), nil)
 
 		l.Fail()
 		time.Sleep(2 * lease)
 		wantEqual(t, "the wait", timed(func() { _, err = n.Lock("job").TryAcquire(t.Context()) }), 0)
 		wantIs(t, err, simba.ErrUnavailable, errStoreDown)
+		wantEqual(t, "an outage is a refusal", errors.Is(err, simba.ErrRefused), false)
 	})
 }
 

@@ -10,33 +10,52 @@ import (
 const repeatInterval = 10 * time.Second
 
 var logMessages = map[EventType]string{
-	EventSessionOpened:    "session opened",
-	EventSessionFailed:    "cannot open a session; trying again",
-	EventSessionRenewed:   "session recovered",
-	EventSessionSuspended: "keep-alive failed; trying again",
-	EventSessionExpired:   "session lost",
-	EventSessionClosed:    "session closed",
-	EventElected:          "term began",
-	EventRevoked:          "term ended",
-	EventAcquireFailed:    "acquire failed",
-	EventWorkCompleted:    "work failed",
-	EventDrainTimeout:     "work did not return within the drain timeout",
-	EventTokenFell:        "token fell",
-	EventGroupMismatch:    "group members disagree",
-	EventTicksMissed:      "ticks missed",
-	EventTickInterrupted:  "tick interrupted",
-	EventScheduleFailed:   "cannot use the run record",
-	EventScheduleWarning:  "schedule warning",
+	EventSessionOpened:     "session opened",
+	EventSessionFailed:     "cannot open a session; trying again",
+	EventSessionRenewed:    "session recovered",
+	EventSessionSuspended:  "keep-alive failed; trying again",
+	EventSessionExpired:    "session lost",
+	EventSessionClosed:     "session closed",
+	EventRecoveryBegan:     "waiting for the store to recover",
+	EventRecoveryEnded:     "the store grants again",
+	EventLostBeforeRelease: "term was lost before its release",
+	EventElected:           "term began",
+	EventRevoked:           "term ended",
+	EventAcquireFailed:     "acquire failed",
+	EventReentered:         "work asks for a lock that it already holds, and may wait for itself; locks are not reentrant",
+	EventWorkStarted:       "run started",
+	EventWorkCompleted:     "run ended",
+	EventWorkTimedOut:      "run has outlasted its timeout, and is cancelled",
+	EventHealthCheckFailed: "health check failed",
+	EventDrainTimeout:      "work did not return within the drain timeout",
+	EventTokenFell:         "token fell",
+	EventGroupMismatch:     "group members disagree",
+	EventTicksMissed:       "ticks missed",
+	EventTickInterrupted:   "tick interrupted",
+	EventScheduleFailed:    "cannot use the run record",
+	EventScheduleWarning:   "schedule warning",
+	EventPaused:            "job paused",
+	EventResumed:           "job resumed",
+	EventHandover:          "handing over, as asked",
+	EventHostDrained:       "this host is drained; it hands its work over, and takes none",
+	EventHostUndrained:     "this host takes work again",
+	EventKeptWhileDrained:  "kept although this host is drained, since no other node can take it",
+	EventControlFailed:     "cannot use the controls",
 }
 
-// logLevel leaves out what happens for every lock or every run.
+// logLevel leaves out what happens for every lock.
 func logLevel(e *Event) (level slog.Level, logged bool) {
 	switch e.Type {
 	case EventSessionOpened, EventSessionClosed, EventSessionRenewed:
 		return slog.LevelDebug, true
-	case EventTickScheduled:
+	case EventRecoveryEnded, EventPaused, EventResumed, EventHandover, EventHostDrained, EventHostUndrained:
+		return slog.LevelInfo, true
+	case EventTickScheduled, EventWaitAbandoned:
 		return 0, false
-	case EventWorkCompleted:
+	case EventWorkStarted, EventWorkCompleted:
+		if e.runLevel != nil && e.Outcome != OutcomeFailed {
+			return e.runLevel.Level(), true
+		}
 		// Do returns its work's error, but panics again without the first stack.
 		_, panicked := e.Err.(*panicError) //nolint:errorlint // it is never wrapped here
 		return slog.LevelError, e.Outcome == OutcomeFailed && (e.Kind != KindLock || panicked)
@@ -74,14 +93,18 @@ func (l *eventLog) write(e Event) {
 		}
 	case EventSessionSuspended, EventSessionExpired:
 		l.troubled = true
-	case EventSessionFailed, EventAcquireFailed, EventScheduleFailed:
+	case EventSessionFailed, EventAcquireFailed, EventScheduleFailed, EventControlFailed:
 		l.troubled = l.troubled || e.Type == EventSessionFailed
 		if e.Time.Sub(l.lastOf[e.Type]) < repeatInterval {
 			return
 		}
 		l.lastOf[e.Type] = e.Time
 	}
-	l.logger.LogAttrs(context.Background(), level, "simba: "+logMessages[e.Type], logAttrs(&e)...)
+	message := logMessages[e.Type]
+	if e.Outcome == OutcomeFailed {
+		message = "work failed"
+	}
+	l.logger.LogAttrs(context.Background(), level, "simba: "+message, logAttrs(&e)...)
 }
 
 func logAttrs(e *Event) []slog.Attr {
@@ -99,6 +122,9 @@ func logAttrs(e *Event) []slog.Attr {
 	add(e.Missed != 0, slog.Time("first", e.FirstMissed))
 	add(!e.Tick.Time.IsZero(), slog.Time("tick", e.Tick.Time))
 	add(e.Tick.Attempt != 0, slog.Int("attempt", e.Tick.Attempt))
+	add(e.Tick.Triggered, slog.Bool("triggered", true))
+	add(e.Outcome != "", slog.String("outcome", string(e.Outcome)))
+	add(e.Outcome != "" || e.Type == EventWorkTimedOut, slog.Duration("duration", e.Duration.Round(time.Millisecond)))
 	add(e.Err != nil, slog.Any("error", e.Err))
 	return attrs
 }

@@ -1,6 +1,7 @@
 package simba
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,29 +10,32 @@ import (
 
 	"github.com/simba-go/simba/internal/calendar"
 	"github.com/simba-go/simba/internal/engine"
+	"github.com/simba-go/simba/internal/names"
 )
 
-const (
-	// earlyTolerance lets a host whose clock is a little behind find its tick.
-	earlyTolerance = 5 * time.Second
-	// recordPollInterval is how often a caller that waits for the lock looks
-	// whether its holder has claimed the tick.
-	recordPollInterval = 250 * time.Millisecond
-)
+// recordPollInterval is how often a caller that waits for the lock looks whether
+// its holder has claimed the tick.
+const recordPollInterval = 250 * time.Millisecond
 
 // Once is for a program that something else, such as cron, starts on many hosts
 // for the same tick of a calendar schedule. One caller claims the tick and runs
 // work as [Lock.Do] does, with one attempt; Once reports whether this one did.
 //
-// The tick is the latest one up to 5 s ahead. If it is older than the schedule's
-// catch-up, the error matches [ErrNoTick].
+// The tick is the latest one up to 5 s ahead, and it is not run before it is due. If it
+// is older than the schedule's catch-up, the error matches [ErrNoTick]. If the store
+// has lost writes since it was due, and the record does not show it, it may have
+// run: the error matches [ErrTickInDoubt].
 //
 // A caller that does not run gets nil only if the record shows the tick claimed.
 // Until then it waits for the lock, for the catch-up or [MaxWait], and then fails
-// as [Lock.Acquire] does. If a later tick was claimed, the error matches [ErrHeld].
+// as [Lock.Acquire] does. If a later tick was claimed, the error matches [ErrHeld], and
+// if the job is paused, [ErrPaused].
 func (l *Lock) Once(ctx context.Context, schedule Schedule, work Work, opts ...AcquireOption) (ran bool, err error) {
 	if err := errors.Join(ValidateName(l.name), schedule.check(l.name, work != nil)); err != nil {
 		return false, err
+	}
+	if l.shared {
+		return false, named(l.name, fmt.Errorf("claiming a tick: %w", ErrSharedTerm))
 	}
 	if !schedule.isCalendar() {
 		return false, named(l.name, errors.New("a fixed delay or rate has no ticks; give a calendar schedule"))
@@ -41,7 +45,8 @@ func (l *Lock) Once(ctx context.Context, schedule Schedule, work Work, opts ...A
 		return false, named(l.name, err)
 	}
 	s := l.settings
-	s.maxWait = max(schedule.plan.CatchUp, earlyTolerance)
+	s.once, schedule.jitter = &schedule, 0
+	s.maxWait = max(schedule.plan.CatchUp, calendar.EarlyTolerance) + max(time.Until(tick), 0)
 	return l.onceAt(ctx, applyOptions(s, opts), schedule, tick, work)
 }
 
@@ -69,24 +74,26 @@ func (l *Lock) onceAt(ctx context.Context, s roleSettings, schedule Schedule, ti
 		if !first.CompareAndSwap(nil, gotLock) {
 			return nil
 		}
-		return newJob(schedule, t, func(ctx context.Context, t *Term) error {
+		return schedule.runOnce(ctx, t, tick, func(ctx context.Context, t *Term) error {
 			started.Store(true)
 			return work(ctx, t)
-		}).runOnce(ctx, tick)
+		})
 	})
 	if first.Load() == nil && errors.Is(err, ErrHeld) {
 		look() // the wait may have been too short for even one
 	}
 	if record := first.Load(); record != nil && record != gotLock {
-		l.client.warnOfOtherSchedule(l.name, schedule, *record)
+		if err := schedule.plan.Disagreement(*record); err != nil {
+			l.client.events.publish(Event{Type: EventScheduleWarning, Name: l.name, Kind: KindLock, Err: err})
+		}
 		return false, nil
 	}
 	return started.Load(), err
 }
 
 func (s Schedule) currentTick(now time.Time) (time.Time, error) {
-	ticks, ahead := s.plan.Calendar, now.Add(earlyTolerance)
-	latest := calendar.Latest(ticks, now.AddDate(-8, 0, -1), ahead)
+	ticks, ahead := s.plan.Calendar, now.Add(calendar.EarlyTolerance)
+	latest := calendar.LatestBy(ticks, ahead)
 	if !latest.IsZero() && now.Sub(latest) <= s.plan.CatchUp {
 		return latest, nil
 	}
@@ -102,50 +109,29 @@ func (l *Lock) peekClaim(ctx context.Context, tick time.Time) (calendar.Record, 
 	c := l.client
 	var session engine.SessionView
 	c.step(func() { session = c.engine.Session() })
-	if session.Handle == nil {
+	res, err := c.readState(ctx, session.StateStore, l.name, names.RunSlot)
+	if err != nil || !res.Found {
 		return calendar.Record{}, false
 	}
-	res, err := c.readState(ctx, session.Handle, l.name, calendar.Slot)
-	if err != nil {
-		return calendar.Record{}, false
-	}
-	record, err := decodeRecord(l.name, res)
+	record, err := calendar.Decode(res.State.Value)
 	return record, err == nil && record.Tick.Equal(tick)
 }
 
-func (c *Client) warnOfOtherSchedule(name string, schedule Schedule, record calendar.Record) {
-	if ours := schedule.plan.Calendar.String(); record.Schedule != "" && record.Schedule != ours {
-		c.events.publish(Event{Type: EventScheduleWarning, Name: name, Kind: KindLock,
-			Err: fmt.Errorf("the run record was written under the schedule %q, but this caller has %q", record.Schedule, ours)})
-	}
-}
-
-func (j *job) runOnce(ctx context.Context, tick time.Time) error {
-	name := j.term.Name()
-	record, err := j.load(ctx)
-	if err != nil {
-		return err
-	}
-	j.term.client.warnOfOtherSchedule(name, j.Schedule, record)
+func (s Schedule) runOnce(ctx context.Context, t *Term, tick time.Time, work Work) error {
+	runner := tickRunner{term: t, timeout: s.timeout, work: work}
+	err := runner.drive(ctx, t.newJob(s, 0).Once(t.Token(), t.core.Recovery, tick))
+	overtaken, isOvertaken := errors.AsType[*calendar.OvertakenError](err)
 	switch {
-	case record.Tick.Equal(tick):
-		return nil
-	case record.Tick.After(tick):
-		return named(name, fmt.Errorf("the tick at %s is %w back by the later one at %s, which was claimed",
-			tick.Format(time.RFC3339), ErrHeld, record.Tick.Format(time.RFC3339)))
-	case j.lead > 0 && tick.After(j.now().Add(earlyTolerance)):
-		return named(name, fmt.Errorf("%w by the store's clock: this host's is %v ahead", ErrNoTick, j.lead.Round(time.Second)))
+	case runner.ran:
+		return runner.workErr
+	case isOvertaken:
+		return &HeldError{Name: t.Name(), LaterTick: overtaken.By}
+	case errors.Is(err, calendar.ErrStopped):
+		return cmp.Or(t.EnsureValid(0), named(t.Name(), ctx.Err()))
+	case errors.Is(err, ErrUnavailable), errors.Is(err, ErrTermExpired), errors.Is(err, errors.ErrUnsupported):
+		return err // it has the name already
+	case errors.Is(err, ErrRefused):
+		return &UnavailableError{Name: t.Name(), Err: err}
 	}
-	claim, missed := j.plan.Claim(record, tick, j.host())
-	j.reportLeftovers(record, missed)
-	// The claim is never taken back, since other callers leave once they see it.
-	if err := j.claim(ctx, claim); err != nil {
-		return err
-	}
-	// Callers for a later tick wait for the lock, so an overrun skips nothing.
-	ended, _, workErr := j.run(ctx, claim)
-	if err := j.save(ctx, ended); err != nil {
-		j.report(EventScheduleFailed, func(e *Event) { e.Err = err })
-	}
-	return workErr
+	return named(t.Name(), err)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/internal/calendar"
-	"github.com/simba-go/simba/internal/faultlink"
+	"github.com/simba-go/simba/internal/testing/faultlink"
 )
 
 var (
@@ -123,7 +123,10 @@ func TestOnceRefusesTheWrongTick(t *testing.T) {
 		wantIs(t, j.once(ahead, calHourly).wait(), simba.ErrNoTick)
 
 		j.plant(`{"version":1,"settled":"2000-01-01T02:00:00Z","tick":"2000-01-01T02:00:00Z","attempt":1,"outcome":"completed"}`)
-		wantIs(t, j.once(n, calHourly).wait(), simba.ErrHeld)
+		held, ok := errors.AsType[*simba.HeldError](j.once(n, calHourly).wait())
+		if !ok || !errors.Is(held, simba.ErrHeld) || !held.LaterTick.After(time.Now()) {
+			t.Fatalf("got %v, want a HeldError with the later tick", held)
+		}
 		j.wantTicks("")
 	})
 }

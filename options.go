@@ -1,6 +1,7 @@
 package simba
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/control"
 	"github.com/simba-go/simba/internal/engine"
 )
 
@@ -23,6 +25,7 @@ type settings struct {
 	timing    engine.Config
 	renew     *time.Duration
 	drain     *time.Duration
+	roles     roleSettings // what roles start from
 	metadata  map[string]string
 	logger    *slog.Logger
 	listeners []func(Event)
@@ -72,7 +75,8 @@ func WithListener(listener func(Event)) Option {
 func newSettings(opts []Option) (settings, error) {
 	host, _ := os.Hostname()
 	s := settings{
-		timing:   engine.Config{Lease: 15 * time.Second, Drift: 0.01, Margin: 50 * time.Millisecond},
+		timing:   engine.DefaultConfig,
+		roles:    roleSettings{finish: defaultFinishTimeout, health: defaultHealthPolicy},
 		metadata: map[string]string{"host": host, "pid": strconv.Itoa(os.Getpid())},
 	}
 	for _, opt := range opts {
@@ -80,13 +84,8 @@ func newSettings(opts []Option) (settings, error) {
 			opt.applyToClient(&s)
 		}
 	}
-	s.timing.Renew = s.timing.Lease / 3
-	if s.renew != nil {
-		s.timing.Renew = *s.renew
-	}
-	if s.drain == nil {
-		s.drain = new(s.timing.Lease)
-	}
+	s.timing = s.timing.WithRenew(s.renew)
+	s.timing.Host, s.roles.drain = s.metadata["host"], *cmp.Or(s.drain, &s.timing.Lease)
 	if s.logger == nil {
 		s.logger = slog.Default()
 	}
@@ -96,12 +95,9 @@ func newSettings(opts []Option) (settings, error) {
 	if size := len(backend.EncodeMetadata(s.metadata)); size > backend.MaxMetadataBytes {
 		return s, fmt.Errorf("metadata: it takes %d bytes URL-encoded; the limit is %d", size, backend.MaxMetadataBytes)
 	}
-	return s, validateDrainTimeout(*s.drain)
-}
-
-func validateDrainTimeout(d time.Duration) error {
-	if d < 0 {
-		return fmt.Errorf("drain timeout %v: must not be negative (0 means no limit)", d)
+	// A node whose metadata leaves no room for this obeys controls all the same, but is taken for an older one.
+	if s.metadata[control.MetadataKey] = control.Marker(s.timing.Lease, s.timing.Renew); len(backend.EncodeMetadata(s.metadata)) > backend.MaxMetadataBytes {
+		delete(s.metadata, control.MetadataKey)
 	}
-	return nil
+	return s, s.roles.validate()
 }

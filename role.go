@@ -22,24 +22,27 @@ type role struct {
 	decided signal  // it has had a term, or never will
 	held    LockTerm
 	fatal   error // why the role stopped itself
+
+	duty *duty // nil for a plain lock
 }
 
 func (c *Client) newRole(ctx context.Context, spec engine.Role) *role {
 	r := &role{Role: spec, client: c, values: context.WithoutCancel(ctx)}
-	r.Party, r.terms = r, make([]*Term, max(spec.Partitions, 1))
+	r.Runner, r.terms = r, make([]*Term, max(spec.Partitions, 1))
 	return r
 }
 
 func (r *role) start() (err error) {
-	if err := validateDrainTimeout(r.DrainTimeout); err != nil {
-		return named(r.Name, err)
-	}
+	r.client.step(func() { err = r.startLocked() })
+	return err
+}
+
+func (r *role) startLocked() error {
 	c := r.client
-	c.step(func() {
-		if err = c.engine.Start(&r.Role); err == nil && r.Kind == engine.Election {
-			c.elections[r.Name] = append(c.elections[r.Name], r)
-		}
-	})
+	err := c.engine.Start(&r.Role)
+	if err == nil && r.Kind == engine.Election {
+		c.elections[r.Name] = append(c.elections[r.Name], r)
+	}
 	return named(r.Name, err)
 }
 
@@ -47,7 +50,7 @@ func (r *role) stop() {
 	r.client.step(func() { r.client.engine.Stop(&r.Role) })
 }
 
-// abort stops the role for a fault that standing again would not mend.
+// abort stops the role for a fault that contending again would not mend.
 func (r *role) abort(err error) {
 	r.client.step(func() {
 		r.fatal = err
@@ -55,12 +58,12 @@ func (r *role) abort(err error) {
 	})
 }
 
-// Hear implements engine.Party.
-func (r *role) Hear(n engine.Notice) {
+// Notify implements engine.Runner.
+func (r *role) Notify(n engine.Notice) {
 	switch n.Kind {
 	case engine.Elected:
 		t := &Term{core: n.Term, client: r.client, values: r.values}
-		r.terms[n.Term.Partition] = t
+		r.terms[n.Term.Partition], t.lead = t, r.duty.newLead(t)
 		if r.Kind == engine.Lock {
 			r.held = LockTerm{Term: t, role: r}
 		}
@@ -68,13 +71,21 @@ func (r *role) Hear(n engine.Notice) {
 			r.begin(t)
 		}
 		r.decided.fire()
+	case engine.OrdersChanged:
+		for _, t := range r.terms {
+			if t != nil {
+				nudge(t.lead.orders)
+			}
+		}
+	case engine.Finishing:
+		r.terms[n.Term.Partition].lead.beginFinish()
 	case engine.Draining:
 		r.terms[n.Term.Partition].drain()
 	case engine.Revoked:
 		r.terms[n.Term.Partition].revoke()
 		r.terms[n.Term.Partition] = nil
 	case engine.Refused:
-		r.fatal = obstacleError(r.Name, *n.Obstacle)
+		r.fatal = r.waitError(*n.WaitCause)
 	case engine.Drained:
 		r.end.drain(n.TimedOut)
 		r.decided.fire()
@@ -88,18 +99,27 @@ func (r *role) Hear(n engine.Notice) {
 // when it has returned. The context ends with a drain or a loss.
 func (r *role) launch(parent context.Context, t *Term, work func(context.Context)) {
 	c := r.client
-	ctx, cancel := context.WithCancelCause(parent)
+	ctx, cancel := context.WithCancelCause(t.heldIn(parent))
 	t.stopWork = cancel
-	r.end.works++
-	c.end.works++
+	r.end.countWork(r, +1)
+	c.end.countWork(r, +1)
+	if r.duty != nil && r.duty.health.check != nil {
+		r.duty.unhealthy = nil
+		go r.watchHealth(ctx, t)
+	}
 	go func() {
 		defer cancel(nil)
 		defer c.step(func() {
-			r.end.works--
-			c.end.works--
+			r.end.countWork(r, -1)
+			c.end.countWork(r, -1)
 			c.engine.WorkDone(t.core)
 			r.forgetIfOver()
 		})
+		if t.lead != nil {
+			defer t.closeJournal(ctx)
+		} else if r.duty != nil && r.duty.health.check != nil {
+			defer func() { <-ctx.Done() }() // The check goes on if the work returns early.
+		}
 		work(ctx)
 	}()
 }
@@ -108,10 +128,20 @@ func (r *role) forgetIfOver() {
 	if r.Kind != engine.Election || r.end.works > 0 || !r.end.finished.fired() {
 		return
 	}
+	if r.duty.onFinished != nil {
+		r.duty.onFinished()
+	}
 	elections := r.client.elections
 	elections[r.Name] = slices.DeleteFunc(slices.Clone(elections[r.Name]), func(each *role) bool { return each == r })
 	if len(elections[r.Name]) == 0 {
 		delete(elections, r.Name)
+	}
+}
+
+// setWork gives the role work for each term.
+func (r *role) setWork(work func(context.Context, *Term)) {
+	r.begin = func(t *Term) {
+		r.launch(r.values, t, func(ctx context.Context) { work(ctx, t) })
 	}
 }
 
@@ -120,9 +150,7 @@ func (r *role) run(ctx context.Context, work func(context.Context, *Term)) error
 	if ctx.Err() != nil {
 		return nil
 	}
-	r.begin = func(t *Term) {
-		r.launch(r.values, t, func(ctx context.Context) { work(ctx, t) })
-	}
+	r.setWork(work)
 	if err := r.start(); err != nil {
 		return err
 	}
@@ -131,7 +159,7 @@ func (r *role) run(ctx context.Context, work func(context.Context, *Term)) error
 		r.stop()
 	case <-r.client.await(&r.end.drained):
 	}
-	if err := r.wait(context.Background()); err != nil {
+	if err := r.wait(); err != nil {
 		return err
 	}
 	r.client.mu.Lock()
@@ -142,6 +170,6 @@ func (r *role) run(ctx context.Context, work func(context.Context, *Term)) error
 	return r.fatal
 }
 
-func (r *role) wait(ctx context.Context) error {
-	return named(r.Name, r.client.awaitEnding(ctx, &r.end))
+func (r *role) wait() error {
+	return named(r.Name, r.client.awaitEnding(context.Background(), &r.end))
 }

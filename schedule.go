@@ -1,12 +1,12 @@
 package simba
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/journal"
 )
 
 // Schedule says when a leader runs its work. It is a value: the With methods
@@ -16,23 +16,22 @@ import (
 // ([Every], [OnCalendar], package cron) survives failover: the leader claims each
 // tick in the store before it runs it, so no attempt at a tick starts twice.
 type Schedule struct {
-	period       time.Duration
-	fromStart    bool
-	initialDelay time.Duration
-	timeout      time.Duration
-	plan         calendar.Plan
-	err          error
+	pace    calendar.Pace
+	jitter  time.Duration
+	timeout time.Duration
+	plan    calendar.Plan
+	err     error
 }
 
 // FixedDelay runs at the start of each term, and then d after each run has ended.
 func FixedDelay(d time.Duration) Schedule {
-	return Schedule{period: d}.require(d > 0, "fixed delay %v: must be positive", d)
+	return Schedule{pace: calendar.Pace{Period: d}}.require(d > 0, "fixed delay %v: must be positive", d)
 }
 
 // FixedRate runs at the start of each term, and then every d from start to start.
 // It skips the runs that an overrun has missed.
 func FixedRate(d time.Duration) Schedule {
-	return Schedule{period: d, fromStart: true}.require(d > 0, "fixed rate %v: must be positive", d)
+	return Schedule{pace: calendar.Pace{Period: d, FromStart: true}}.require(d > 0, "fixed rate %v: must be positive", d)
 }
 
 // Every is the calendar schedule that ticks at each multiple of d since the Unix
@@ -57,13 +56,13 @@ type Calendar interface {
 // due while an earlier run goes on is skipped and reported, and a new leader runs
 // the latest tick that was missed: see [Schedule.WithCatchUp].
 func OnCalendar(ticks Calendar) Schedule {
-	return Schedule{plan: calendar.Plan{Calendar: ticks, CatchUp: time.Hour, Attempts: 1}}.
+	return Schedule{plan: calendar.Plan{Calendar: ticks, CatchUp: calendar.DefaultCatchUp, Attempts: 1}}.
 		require(ticks != nil, "the calendar is nil")
 }
 
 // WithInitialDelay makes a fixed delay or rate wait d at the start of each term.
 func (s Schedule) WithInitialDelay(d time.Duration) Schedule {
-	s.initialDelay = d
+	s.pace.InitialDelay = d
 	return s.require(d >= 0, "initial delay %v: must not be negative", d).
 		require(!s.isCalendar() || d == 0, "an initial delay goes with a fixed delay or rate, not with a calendar schedule")
 }
@@ -73,6 +72,21 @@ func (s Schedule) WithInitialDelay(d time.Duration) Schedule {
 func (s Schedule) WithTimeout(d time.Duration) Schedule {
 	s.timeout = d
 	return s.require(d >= 0, "timeout %v: must not be negative", d)
+}
+
+// WithJitter delays each run by an offset below d, which depends on the name alone. So jobs and
+// partitions with one schedule do not all start at once, and each keeps its own time. Ticks stay
+// as they are. A fixed delay or rate waits at the start of each term, and [Lock.Once] not at all.
+func (s Schedule) WithJitter(d time.Duration) Schedule {
+	s.jitter = d
+	return s.require(d >= 0, "jitter %v: must not be negative", d)
+}
+
+func (s Schedule) offsetOf(name string) time.Duration {
+	if s.jitter < time.Millisecond {
+		return 0
+	}
+	return time.Duration(digestOf(name)%uint64(s.jitter.Milliseconds())) * time.Millisecond
 }
 
 // WithCatchUp sets how late a calendar schedule still runs the latest tick that
@@ -109,7 +123,7 @@ func (s Schedule) Validate() error {
 		return s.err
 	case s.isCalendar() && s.Next(time.Now()).IsZero():
 		return fmt.Errorf("the calendar %q has no further tick", s.plan.Calendar)
-	case !s.isCalendar() && s.period == 0:
+	case !s.isCalendar() && s.pace.Period == 0:
 		return errors.New("the schedule is empty; make one with FixedDelay, FixedRate, Every or cron.Parse")
 	}
 	return nil
@@ -132,20 +146,22 @@ func (s Schedule) check(name string, hasWork bool) error {
 	return named(name, s.Validate())
 }
 
-// follow runs work by the schedule, for one term.
-func (s Schedule) follow(ctx context.Context, r *role, t *Term, work Work) {
-	if s.isCalendar() {
-		s.followCalendar(ctx, r, t, work)
-		return
+func (s Schedule) describe() journal.Description {
+	d := journal.Description{Kind: journal.Fixed, PeriodMillis: s.pace.Period.Milliseconds(), TimeoutMillis: s.timeout.Milliseconds()}
+	switch {
+	case s.isCalendar():
+		d.Kind, d.Schedule = journal.Calendar, s.plan.Calendar.String()
+	case s.pace.FromStart:
+		d.Schedule = "fixed rate " + s.pace.Period.String()
+	default:
+		d.Schedule = "fixed delay " + s.pace.Period.String()
 	}
-	due := t.client.clock.Now() + s.initialDelay
-	for wait := s.initialDelay; sleep(ctx, wait) && t.Valid(); {
-		_, _ = t.perform(ctx, s.timeout, work) // reported; the schedule goes on
-		wait = s.period
-		if s.fromStart {
-			now := t.client.clock.Now()
-			due += max(1, (now-due+s.period-1)/s.period) * s.period
-			wait = due - now
-		}
-	}
+	return d
+}
+
+// isSameAs goes by a calendar's description, since the user's type may not compare.
+func (s Schedule) isSameAs(other Schedule) bool {
+	same := s.describe() == other.describe()
+	s.plan.Calendar, other.plan.Calendar = nil, nil
+	return same && s == other
 }

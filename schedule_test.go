@@ -27,10 +27,11 @@ func TestFixedSchedules(t *testing.T) {
 			calTest(t, func(t *testing.T, j *calJob) {
 				j.work = c.work
 				n, _ := j.deploy(c.schedule)
+				// No run waits for the journal.
+				n.link.On("WriteState", func(land func() error) error { time.Sleep(4 * s); return land() })
 				calUntil(35 * s)
 				j.wantStarts(c.starts)
 				wantEqual(t, "tick", j.all()[0].Tick, simba.Tick{})
-				wantEqual(t, "calls for state", n.link.Count("ReadState")+n.link.Count("WriteState"), 0)
 			})
 		})
 	}

@@ -26,7 +26,7 @@ func (c *Client) step(input func()) {
 		c.events.publish(eventOf(event))
 	}
 	for _, notice := range effects.Notices {
-		notice.To.Hear(notice)
+		notice.To.Notify(notice)
 	}
 	for _, call := range effects.Calls {
 		c.send(call)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/internal/engine"
+	"github.com/simba-go/simba/internal/fencing"
 )
 
 // Reason is why a term ended.
@@ -55,6 +56,7 @@ type Term struct {
 	values context.Context
 	life   atomic.Pointer[life] // made on first use, which most locks never come to
 	writes atomic.Pointer[stateWrites]
+	lead   *lead // nil unless it keeps a journal
 
 	// The client's lock guards these.
 	stopWork context.CancelCauseFunc // nil if no work runs under it
@@ -71,9 +73,12 @@ type life struct {
 func (t *Term) Name() string { return t.core.Name }
 
 // Token is the fencing token: positive, and higher than that of every earlier
-// term of the name. A resource that refuses tokens below the highest it has
+// term of the name, unless both are [Term.Shared]. A resource that refuses tokens below the highest it has
 // seen is safe from a holder that was paused.
 func (t *Term) Token() int64 { return t.core.Token }
+
+// Partitions is the count of partitions that the term's group works with, and 0 for any other term.
+func (t *Term) Partitions() int { return t.core.Role().Partitions }
 
 // Valid says whether the term holds at this instant. It reads the clock, so it
 // is right even just after a pause, and it is cheap enough for a tight loop.
@@ -102,7 +107,7 @@ func (t *Term) Context() context.Context {
 	t.client.mu.Lock()
 	defer t.client.mu.Unlock()
 	if t.life.Load() == nil {
-		ctx, end := context.WithCancelCause(t.values)
+		ctx, end := context.WithCancelCause(fencing.With(t.heldIn(t.values), fenceable{t}))
 		if t.revoked {
 			end(t.expired(0))
 		}
@@ -115,7 +120,13 @@ func (t *Term) Context() context.Context {
 // [Term.Valid] for a moment.
 func (t *Term) Done() <-chan struct{} { return t.Context().Done() }
 
-// Reason is why the term ended, or empty while it is valid.
+// Forfeit ends the term at once as a loss, with [ReasonDeadlinePassed]. It is for a
+// holder that has stopped its work because too little time was left, and does
+// nothing to a term that has ended.
+func (t *Term) Forfeit() { t.client.step(func() { t.client.engine.Forfeit(t.core) }) }
+
+// Reason is why the term ended, or empty while it is valid. It becomes a loss if the
+// release finds that the lease had been lost since the last keep-alive.
 func (t *Term) Reason() Reason {
 	if t.Valid() {
 		return ""
@@ -129,7 +140,7 @@ func (t *Term) expired(left time.Duration) *TermExpiredError {
 
 // loss is the error of a term that ended against this node's will, or else nil.
 func (t *Term) loss() error {
-	if reason := t.core.Reason(); reason == 0 || reason == engine.Stopped || reason == engine.SteppedDown {
+	if !t.core.Reason().IsLoss() {
 		return nil
 	}
 	return t.expired(0)
@@ -152,5 +163,9 @@ func (t *Term) revoke() {
 }
 
 func (t *Term) event(of EventType) Event {
-	return Event{Type: of, Session: t.core.SessionID(), Name: t.Name(), Kind: kinds[t.core.Kind], Token: t.Token()}
+	event := Event{Type: of, Session: t.core.SessionID(), Name: t.Name(), Kind: kinds[t.core.Kind], Token: t.Token(), Shared: t.Shared()}
+	if t.core.Kind == engine.Group {
+		event.Group, event.Partition = t.core.Role().Name, t.core.Partition
+	}
+	return event
 }

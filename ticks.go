@@ -3,12 +3,11 @@ package simba
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/internal/calendar"
 	"github.com/simba-go/simba/internal/engine"
+	"github.com/simba-go/simba/internal/journal"
 )
 
 // Tick is one attempt at one time of a calendar schedule.
@@ -18,223 +17,224 @@ type Tick struct {
 	Time time.Time
 	// Attempt counts from 1.
 	Attempt int
+	// Triggered says that [Job.Trigger] asked for the run. Time is then the tick to
+	// repeat, or else when it asked.
+	Triggered bool
 }
 
 type tickKey struct{}
 
 // TickFrom returns the tick that a run's context belongs to, and reports false
-// unless the run is on a calendar schedule.
+// unless the run is on a calendar schedule, or was triggered.
 func TickFrom(ctx context.Context) (Tick, bool) {
 	tick, ok := ctx.Value(tickKey{}).(Tick)
 	return tick, ok
 }
 
-// job runs the ticks of a calendar schedule under one term.
-type job struct {
-	Schedule
-	term *Term
-	work Work
-	// began is when the term did, on the client's monotonic clock.
-	began time.Duration
-	// lead is how far this node's clock is ahead of the store's, if that is far.
-	lead time.Duration
-	// behind says that this node's clock is far behind the run record.
-	behind bool
+// jobMemory is what a role keeps of one name's schedule from term to term. The
+// terms of a name never run at once on one client, so it needs no lock of its own.
+type jobMemory struct {
+	*calendar.Job
+	last *engine.Term
 }
 
-func newJob(s Schedule, t *Term, work Work) *job {
-	return &job{Schedule: s, term: t, work: work, began: t.client.clock.Now()}
+func (t *Term) newJob(s Schedule, started time.Duration) *calendar.Job {
+	timing := t.client.settings.timing
+	s.plan.Offset = s.offsetOf(t.Name())
+	return &calendar.Job{
+		Plan: s.plan, Pace: s.pace, Name: t.Name(), Host: timing.Host, Partitions: t.Partitions(),
+		Started: started, Lease: timing.Lease, Drift: timing.Drift,
+	}
 }
 
-var recordedOutcomes = map[Outcome]calendar.Outcome{
-	OutcomeCompleted: calendar.Completed, OutcomeFailed: calendar.Failed, OutcomeCancelled: calendar.Interrupted,
+// jobFor finds the job that a new term takes up.
+func (r *role) jobFor(s Schedule, t *Term) *calendar.Job {
+	r.client.mu.Lock()
+	defer r.client.mu.Unlock()
+	duty := r.duty
+	if duty.jobs == nil {
+		duty.jobs = make([]jobMemory, len(r.terms))
+	}
+	j := &duty.jobs[t.core.Partition]
+	if j.Job == nil {
+		j.Job = t.newJob(s, duty.started)
+		j.Limited = duty.places != nil
+	} else {
+		j.TermEnded(j.last.Token, j.last.AloneUntil())
+	}
+	j.last = t.core
+	return j.Job
 }
 
-func (s Schedule) followCalendar(ctx context.Context, r *role, t *Term, work Work) {
-	j := newJob(s, t, work)
-	t.restartOnFailure(ctx, func() bool {
-		err := j.follow(ctx)
-		switch {
-		case err == nil || ctx.Err() != nil || !t.Valid():
-			return false
-		case errors.Is(err, errors.ErrUnsupported):
-			r.abort(err)
-			return false
-		}
-		j.report(EventScheduleFailed, func(e *Event) { e.Err = err })
-		if !errors.Is(err, ErrUnavailable) && r.Kind == engine.Election {
-			t.stepDownForFailure() // a node of a later release may understand the record
-		}
-		return true
+// follow runs work by the schedule, for one term.
+func (s Schedule) follow(ctx context.Context, r *role, t *Term, work Work) {
+	runner := tickRunner{term: t, timeout: s.timeout, work: work, places: r.duty.places}
+	switch err := runner.drive(ctx, r.jobFor(s, t).Follow(t.Token(), t.core.Recovery)); {
+	case !errors.Is(err, errors.ErrUnsupported):
+	case r.Duty.Set == "":
+		r.abort(err)
+	default:
+		// The table may be missing only for the moment, as during a restore, and other jobs go on.
+		runner.report(calendar.Report{Kind: calendar.RecordUnusable, Err: err})
+	}
+}
+
+// tickRunner carries out the actions of a calendar.Turn, under one term.
+type tickRunner struct {
+	term    *Term
+	timeout time.Duration
+	work    Work
+	// places limits the runs, and has an element for each that is under way. It may be nil.
+	places   chan struct{}
+	hasPlace bool
+
+	ran     bool
+	workErr error
+}
+
+// now is read under the client's lock, so that no pause has been acknowledged that it does not show.
+func (r *tickRunner) now(turn context.Context) calendar.Now {
+	t, c := r.term, r.term.client
+	now := calendar.Now{Wall: time.Now().Round(0), Clock: c.clock.Now()}
+	c.step(func() {
+		now.Valid, now.Stopping, now.Orders = t.Valid(), turn.Err() != nil, c.engine.Orders(t.core.Role())
 	})
+	return now
 }
 
-func (j *job) follow(ctx context.Context) error {
-	for ctx.Err() == nil {
-		record, err := j.load(ctx)
-		if err != nil {
-			return err
+// drive gives runs a context that ends with a drain. All else ends as soon as the term is finishing.
+func (r *tickRunner) drive(ctx context.Context, turn *calendar.Turn) error {
+	t, lead := r.term, r.term.lead
+	turning, cancel := t.untilFinishing(ctx)
+	defer cancel()
+	defer r.givePlaceUp()
+	for action := turn.Start(r.now(turning)); ; {
+		for _, report := range action.Reports {
+			r.report(report)
 		}
-		now := j.now()
-		j.warnIfBehind(record.Settled.Sub(now))
-		since := now.Add(j.began - j.term.client.clock.Now())
-		step := j.plan.Decide(record, since, now, j.host())
-		// Reports come before the write: a crash between the two repeats a report
-		// instead of losing it.
-		j.reportLeftovers(record, step.Missed)
-		if step.Run {
-			if err := j.attempt(ctx, record, step.Record); err != nil {
-				return err
-			}
-			continue
+		switch action.Kind {
+		case calendar.Read:
+			res, err := t.readState(turning, action.Slot)
+			action = turn.Read(r.now(turning), res, err)
+		case calendar.Write:
+			err := r.write(turning, action)
+			action = turn.Wrote(r.now(turning), err)
+		case calendar.Admit:
+			r.awaitPlace(turning)
+			action = turn.Admitted(r.now(turning))
+		case calendar.Run:
+			run := r.run(ctx, action)
+			action = turn.Ran(r.now(turning), run.Outcome, run.Error)
+		case calendar.Sleep:
+			r.givePlaceUp()
+			sleepByWallClock(turning, action.Delay, lead.orders)
+			action = turn.Woke(r.now(turning))
+		case calendar.Return:
+			return action.Err
 		}
-		if step.Changed {
-			if err := j.save(ctx, step.Record); err != nil {
-				return err
-			}
-		}
-		if step.Wake.IsZero() {
-			return nil
-		}
-		j.report(EventTickScheduled, func(e *Event) { e.Tick.Time, e.LastSuccess = step.Record.NextTick, step.Record.LastSuccess })
-		sleepByWallClock(ctx, step.Wake.Sub(j.now()))
 	}
-	return nil
 }
 
-// attempt claims an attempt, runs it, and records how it ended.
-func (j *job) attempt(ctx context.Context, before, claim calendar.Record) error {
-	if err := j.claim(ctx, claim); err != nil {
-		return err
+func (r *tickRunner) awaitPlace(ctx context.Context) {
+	if r.hasPlace {
+		return
 	}
-	if ctx.Err() != nil {
-		// A drain began meanwhile. Nothing has started, so the successor may have it.
-		return j.save(ctx, before)
+	select {
+	case r.places <- struct{}{}:
+		r.hasPlace = true
+	case <-ctx.Done():
 	}
-	began := j.now()
-	ended, took, _ := j.run(ctx, claim)
-	if !j.term.Valid() {
-		return nil // the successor finds the run interrupted, and the ticks since due
-	}
-	ended, missed := j.plan.SkipOverrun(ended, began, took)
-	j.reportLeftovers(ended, missed)
-	return j.save(ctx, ended)
 }
 
-func (j *job) claim(ctx context.Context, claim calendar.Record) error {
-	if err := j.save(ctx, claim); err != nil {
-		return err
+func (r *tickRunner) givePlaceUp() {
+	if r.hasPlace {
+		r.hasPlace = false
+		<-r.places
 	}
-	return j.term.EnsureValid(0)
 }
 
-// run gives the record of the attempt's end, and the work's error.
-func (j *job) run(ctx context.Context, claim calendar.Record) (ended calendar.Record, took time.Duration, err error) {
-	tick, began := Tick{Time: claim.Tick, Attempt: claim.Attempt}, j.term.client.clock.Now()
-	outcome, err := j.term.perform(context.WithValue(ctx, tickKey{}, tick), j.timeout, j.work)
-	took = j.term.client.clock.Now() - began
-	if outcome == OutcomeCancelled && j.term.Valid() {
-		j.report(EventTickInterrupted, func(e *Event) { e.Tick = tick })
+func (r *tickRunner) run(ctx context.Context, action calendar.Action) journal.Run {
+	defer r.givePlaceUp()
+	t, notes := r.term, r.term.lead.journal
+	run := t.newRun(action.Tick, action.Attempt, action.Trigger)
+	if action.Attempt > 0 {
+		ctx = context.WithValue(ctx, tickKey{}, Tick{Time: action.Tick, Attempt: action.Attempt, Triggered: action.Trigger != 0})
 	}
-	return j.plan.End(claim, recordedOutcomes[outcome], j.now(), took), took, err
+	notes.began(run)
+	r.ran, r.workErr = true, t.performRun(ctx, r.timeout, r.work, &run)
+	notes.ended(run)
+	return run
 }
 
-func (j *job) now() time.Time { return time.Now().Round(0).Add(-j.lead) }
-
-func (j *job) host() string { return j.term.client.settings.metadata["host"] }
-
-// load reads the record, and checks this node's clock against the store's.
-func (j *job) load(ctx context.Context) (calendar.Record, error) {
-	asked := time.Now()
-	res, err := j.term.readState(ctx, calendar.Slot)
-	if err != nil {
-		return calendar.Record{}, err
-	}
-	lead := clockLead(asked, res)
-	if lead > 0 && j.lead == 0 {
-		j.report(EventScheduleWarning, func(e *Event) {
-			e.Err = fmt.Errorf("this node's clock is %v ahead of the store's, so ticks follow the store's", lead.Round(time.Second))
-		})
-	}
-	j.lead = lead
-	return decodeRecord(j.term.Name(), res)
-}
-
-// warnIfBehind explains a job that stands still after a clock has stepped back.
-func (j *job) warnIfBehind(by time.Duration) {
-	behind := by > time.Minute
-	if behind && !j.behind {
-		j.report(EventScheduleWarning, func(e *Event) {
-			e.Err = fmt.Errorf("the clock is %v behind the run record, so no tick runs until it has caught up", by.Round(time.Second))
-		})
-	}
-	j.behind = behind
-}
-
-// clockLead is zero unless the node's clock is far ahead. The store read its own
-// after it was asked, so a slow call is not taken for a lead.
-func clockLead(asked time.Time, res backend.ReadStateResult) time.Duration {
-	if lead := asked.Round(0).Sub(res.StoreTime); !res.StoreTime.IsZero() && lead > calendar.MaxClockLead {
-		return lead
-	}
-	return 0
-}
-
-func decodeRecord(name string, res backend.ReadStateResult) (calendar.Record, error) {
-	if !res.Found {
-		return calendar.Record{}, nil
-	}
-	record, err := calendar.Decode(res.State.Value)
-	return record, named(name, err)
-}
-
-// save stores the record, and tries until it knows that it has. When ctx ends it
-// goes on for a moment, since a drain is when a run's end needs recording.
-func (j *job) save(ctx context.Context, record calendar.Record) error {
-	value, err := record.Encode()
-	if err != nil {
-		return named(j.term.Name(), err)
-	}
-	saving, cancel := context.WithCancel(j.term.Context())
+// write goes on for a while after ctx has ended, since a drain is when a run's end
+// needs recording.
+func (r *tickRunner) write(ctx context.Context, action calendar.Action) error {
+	writing, cancel := context.WithCancel(r.term.Context())
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
-		sleep(saving, storeGrace)
+		if action.Vital {
+			r.term.client.step(func() { r.term.client.engine.WorkAtRest(r.term.core) })
+		}
+		sleep(writing, action.Grace)
 		cancel()
 	})()
-	for delay := 10 * time.Millisecond; ; delay = min(2*delay, time.Second) {
-		err := j.term.writeState(saving, calendar.Slot, value)
-		if !errors.Is(err, ErrUnavailable) || saving.Err() != nil {
-			return err
-		}
-		j.report(EventScheduleFailed, func(e *Event) { e.Err = err })
-		if !sleep(saving, delay) {
-			return err
-		}
+	sleep(writing, action.Delay)
+	return r.term.writeState(writing, action.Write)
+}
+
+var reportEvents = map[calendar.ReportKind]EventType{
+	calendar.TickScheduled:   EventTickScheduled,
+	calendar.TicksMissed:     EventTicksMissed,
+	calendar.TickInterrupted: EventTickInterrupted,
+	calendar.StoreFailed:     EventScheduleFailed,
+	calendar.RecordUnusable:  EventScheduleFailed,
+	calendar.Warning:         EventScheduleWarning,
+	calendar.WriteLost:       EventScheduleWarning,
+}
+
+func (r *tickRunner) report(report calendar.Report) {
+	t := r.term
+	r.noteInJournal(report)
+	if kind, isEvent := reportEvents[report.Kind]; isEvent {
+		event := t.event(kind)
+		event.Tick = Tick{Time: report.Tick, Attempt: report.Attempt, Triggered: report.Trigger != 0}
+		event.LastSuccess, event.Err = report.LastSuccess, report.Err
+		event.FirstMissed, event.Missed = report.Missed.First, report.Missed.Count
+		t.client.events.publish(event)
+	}
+	switch {
+	case report.Kind == calendar.WriteLost:
+		t.client.step(func() { t.client.engine.FoundLoss(report.WrittenAt) })
+	case report.Kind == calendar.RecordUnusable && t.core.Kind == engine.Election:
+		t.stepDownForFailure() // a node of a later release may understand the record
 	}
 }
 
-// reportLeftovers reports a run that a crash cut off, and ticks that will not run.
-func (j *job) reportLeftovers(record calendar.Record, missed calendar.Missed) {
-	if record.Outcome == calendar.Running {
-		j.report(EventTickInterrupted, func(e *Event) { e.Tick = Tick{Time: record.Tick, Attempt: record.Attempt} })
+func (r *tickRunner) noteInJournal(report calendar.Report) {
+	notes := r.term.lead.journal
+	switch report.Kind {
+	case calendar.TickScheduled, calendar.RunPlanned:
+		notes.note(func(b *journal.Book) bool { return b.Plan(report.At) })
+	case calendar.TicksMissed:
+		run := r.term.newRun(report.Tick, 0, report.Trigger)
+		run.Outcome, run.Missed, run.FirstMissed, run.Error = calendar.NotRun, report.Missed.Count, report.Missed.First, journal.Shorten(report.Err)
+		notes.ended(run)
+	case calendar.TickInterrupted:
+		notes.ended(journal.Run{
+			Tick: report.Tick, Attempt: report.Attempt, Trigger: report.Trigger,
+			Host: report.Record.Host, Outcome: calendar.Interrupted, Error: journal.Shorten(report.Err),
+		})
+	case calendar.RunFound:
+		notes.note(func(b *journal.Book) bool { b.Ended(journal.RunOf(report.Record)); return true })
 	}
-	if missed.Count > 0 {
-		j.report(EventTicksMissed, func(e *Event) { e.FirstMissed, e.Tick.Time, e.Missed = missed.First, missed.Last, missed.Count })
-	}
-}
-
-func (j *job) report(of EventType, fill func(*Event)) {
-	event := j.term.event(of)
-	fill(&event)
-	j.term.client.events.publish(event)
 }
 
 // sleepByWallClock also wakes once the wall clock has moved on by d, as it does
 // in a step or while the machine is suspended.
-func sleepByWallClock(ctx context.Context, d time.Duration) {
+func sleepByWallClock(ctx context.Context, d time.Duration, unless <-chan struct{}) {
 	const lookEvery = 10 * time.Second
 	began := time.Now()
-	for left := d; left > 0 && sleep(ctx, min(left, lookEvery)); {
+	for left := d; left > 0 && sleepUnless(ctx, min(left, lookEvery), unless); {
 		now := time.Now()
 		left = d - max(now.Sub(began), now.Round(0).Sub(began))
 	}

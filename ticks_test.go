@@ -10,7 +10,7 @@ import (
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/internal/calendar"
-	"github.com/simba-go/simba/internal/faultlink"
+	"github.com/simba-go/simba/internal/testing/faultlink"
 )
 
 var calMinutely = simba.Every(time.Minute)
@@ -140,6 +140,7 @@ func TestAnOverrunSkipsTicksAndReportsThem(t *testing.T) {
 func TestALostReplyToAClaimRunsTheTickOnce(t *testing.T) {
 	calTest(t, func(t *testing.T, j *calJob) {
 		n, _ := j.deploy(calMinutely)
+		calUntil(30 * time.Second)
 		n.link.Once("WriteState", faultlink.LoseReply)
 		calUntil(70 * time.Second)
 		j.wantTicks("1m0s")
@@ -157,6 +158,7 @@ func TestAClaimThatIsNeverConfirmedDoesNotRun(t *testing.T) {
 			calTest(t, func(t *testing.T, j *calJob) {
 				n, _ := j.deploy(calMinutely)
 				successor, _ := j.deploy(calMinutely)
+				calUntil(30 * time.Second)
 				n.link.Once("WriteState", func(land func() error) error {
 					n.link.Fail()
 					return errors.Join(land(), hold())
@@ -245,7 +247,7 @@ func TestAStoreWithoutStateSaysSoAndStillLocks(t *testing.T) {
 	calTest(t, func(t *testing.T, j *calJob) {
 		noTable := faultlink.New(j.store)
 		noTable.On("ReadState", func(func() error) error { return fmt.Errorf("%w: add the table", errors.ErrUnsupported) })
-		noState := calStore{j.store, func(s backend.Session) backend.Session { return struct{ backend.Session }{s} }}
+		noState := withoutAbilities{j.store}
 		for advice, store := range map[string]backend.Backend{"add the table": noTable, "keeps no stored state": noState} {
 			client, err := simba.New(store, quiet)
 			calMust(t, err)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
-	"runtime"
 	"runtime/debug"
 	"time"
 )
@@ -45,40 +43,37 @@ var errGoexit = errors.New("the work called runtime.Goexit")
 // goroutine of its own, so that even runtime.Goexit comes back as one.
 func protect(code func() error) error {
 	result := make(chan error, 1)
-	go runUserCode(code, result)
-	return <-result
-}
-
-//go:noinline
-func runUserCode(code func() error, result chan<- error) {
-	err := errGoexit
-	defer func() {
-		if value := recover(); value != nil {
-			err = &panicError{value, debug.Stack()}
-		}
-		result <- err
+	go func() {
+		err := errGoexit
+		defer func() {
+			if value := recover(); value != nil {
+				err = &panicError{value, debug.Stack()}
+			}
+			result <- err
+		}()
+		err = code()
 	}()
-	err = code()
-}
-
-// calledFromWork says whether this goroutine runs some work or callback.
-func calledFromWork() bool {
-	entry := reflect.ValueOf(runUserCode).Pointer()
-	callers := make([]uintptr, 512)
-	for _, pc := range callers[:runtime.Callers(0, callers)] {
-		if runtime.FuncForPC(pc-1).Entry() == entry {
-			return true
-		}
-	}
-	return false
+	return <-result
 }
 
 // perform runs work once, and reports how it ended.
 func (t *Term) perform(ctx context.Context, timeout time.Duration, work Work) (Outcome, error) {
-	limited := ctx
+	event := t.event(EventWorkStarted)
+	event.Tick, _ = TickFrom(ctx)
+	if t.lead != nil {
+		event.runLevel = t.lead.runLevel
+	}
+	t.client.events.publish(event)
+	limited, end := t.client.begin(ctx, Activity{
+		Type: ActivityWork, Name: event.Name, Kind: event.Kind, Shared: event.Shared, Group: event.Group, Partition: event.Partition,
+		Token: event.Token, Tick: event.Tick,
+	})
 	if timeout > 0 {
+		late := event
+		late.Type, late.Duration = EventWorkTimedOut, timeout
+		defer time.AfterFunc(timeout, func() { t.client.events.publish(late) }).Stop()
 		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the run took more than %v: %w", timeout, context.DeadlineExceeded))
+		limited, cancel = context.WithTimeoutCause(limited, timeout, fmt.Errorf("the run took more than %v: %w", timeout, context.DeadlineExceeded))
 		defer cancel()
 	}
 	began := time.Now()
@@ -92,22 +87,41 @@ func (t *Term) perform(ctx context.Context, timeout time.Duration, work Work) (O
 		errors.Is(err, ErrTermExpired) && !t.Valid():
 		outcome = OutcomeCancelled
 	}
-	event := t.event(EventWorkCompleted)
-	event.Outcome, event.Duration, event.Err = outcome, time.Since(began), err
-	event.Tick, _ = TickFrom(ctx)
+	event.Type, event.Outcome, event.Duration, event.Err = EventWorkCompleted, outcome, time.Since(began), err
+	end(outcome, err)
 	t.client.events.publish(event)
 	return outcome, err
 }
 
+func timedOut(timeout time.Duration, err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("timed out after %v", timeout)
+	}
+	return fmt.Errorf("timed out after %v: %w", timeout, err)
+}
+
 // sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
+func sleep(ctx context.Context, d time.Duration) bool { return sleepUnless(ctx, d, nil) }
+
+// sleepUnless also reports false if it was nudged.
+func sleepUnless(ctx context.Context, d time.Duration, nudged <-chan struct{}) bool {
 	if d > 0 {
 		timer := time.NewTimer(d)
 		defer timer.Stop()
 		select {
 		case <-timer.C:
 		case <-ctx.Done():
+		case <-nudged:
+			return false
 		}
 	}
 	return ctx.Err() == nil
+}
+
+// nudge wakes whoever sleeps on a channel with room for one, now or next.
+func nudge(sleeper chan<- struct{}) {
+	select {
+	case sleeper <- struct{}{}:
+	default:
+	}
 }

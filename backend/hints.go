@@ -20,13 +20,17 @@ type Watcher interface {
 type WatchRequest struct {
 	Names  []string
 	Groups []string
+	// Controls stands for all controls. See [ControlStore].
+	Controls bool
 }
 
 // Hint tells the client that a look at the store may be worth while.
 type Hint struct {
 	Kind HintKind
-	// Name is the lease of a [HintLease] or the group of a [HintGroup].
+	// Name is the lease of a [HintLease] or a [HintTicket], or the group of a [HintGroup].
 	Name string
+	// Ticket is the ID for a [HintTicket], or 0 for whichever of the name's is first.
+	Ticket int64
 }
 
 // HintKind classifies a [Hint].
@@ -46,4 +50,12 @@ const (
 	// HintSession says that the session may be over. The client sends a
 	// keep-alive at once.
 	HintSession
+	// HintTicket says that it may be a ticket's turn. It needs no watch: see
+	// [TicketAnswer.Hinted]. After a release, a dequeue, a break or a close, send one for
+	// each ticket whose turn it is, and for one that has become the first to wait because
+	// another was dequeued. Send none for the others.
+	HintTicket
+	// HintControls says that some control may have changed. After one, a session need not
+	// send another until it has been asked to read the controls.
+	HintControls
 )

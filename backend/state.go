@@ -1,17 +1,34 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
-// MaxStateBytes is the largest value that a [StateStore] must take.
+// MaxStateBytes is the largest value that a [StateStore] must take. It may refuse
+// a write after which the slots of one name hold more than twice that.
 const MaxStateBytes = 64 << 10
 
-// ErrStaleWrite is matched by the error of a state write that the store refused
-// because of its stamp. Nothing was written.
+// ErrStaleWrite is matched by the error of a write that the store refused because
+// of its stamp or, for a control, its version. Nothing was written.
 var ErrStaleWrite = errors.New("stale write")
+
+// StampConflictError matches [ErrStaleWrite]. It says that the session does hold
+// the lease, and that only the stored stamp stands in the way.
+type StampConflictError struct {
+	// Stored is zero if the slot is empty.
+	Stored Stamp
+}
+
+func (e *StampConflictError) Error() string {
+	return fmt.Sprintf("%v: the stored value has the token %d and the sequence number %d", ErrStaleWrite, e.Stored.Token, e.Stored.Seq)
+}
+
+// Is matches [ErrStaleWrite].
+func (e *StampConflictError) Is(target error) bool { return target == ErrStaleWrite }
 
 // StateStore is a [Session] that keeps a small value for each lease name and
 // slot. A value outlives terms and sessions. If the store lacks the place for
@@ -24,9 +41,11 @@ type StateStore interface {
 	ReadState(ctx context.Context, req ReadStateRequest) (ReadStateResult, error)
 
 	// WriteState stores a value if, in the same atomic step, this session is
-	// live and holds the name with the stamp's token, and the stamp is not below
-	// the stored one. Otherwise it fails with [ErrStaleWrite]. An accepted write
-	// is as durable as a grant.
+	// live and holds the name with the stamp's token, and the request
+	// [WriteStateRequest.Follows] the stored stamp. Otherwise it fails with
+	// [ErrStaleWrite], and if only the latter is untrue, with a [*StampConflictError].
+	// An accepted write is as durable as a grant. On a store that expires nothing, a write
+	// may land after the session's time has run out, but never after the name's next grant.
 	WriteState(ctx context.Context, req WriteStateRequest) error
 }
 
@@ -34,6 +53,11 @@ type StateStore interface {
 type Stamp struct {
 	Token int64
 	Seq   int64
+}
+
+// Compare is negative if s is the earlier stamp, and positive if it is the later.
+func (s Stamp) Compare(other Stamp) int {
+	return cmp.Or(cmp.Compare(s.Token, other.Token), cmp.Compare(s.Seq, other.Seq))
 }
 
 // State is a stored value. The value is any bytes, and may be empty.
@@ -62,4 +86,14 @@ type WriteStateRequest struct {
 	Name  string
 	Slot  string
 	State State
+	// Replaces, if set, makes the write a compare-and-set on the stored stamp. The
+	// zero stamp stands for an empty slot.
+	Replaces *Stamp
+}
+
+// Follows says whether the write may replace a value with the stored stamp, which is
+// zero for an empty slot. No stamp may fall, and a write may always be repeated.
+func (r WriteStateRequest) Follows(stored Stamp) bool {
+	order := r.State.Stamp.Compare(stored)
+	return order == 0 || order > 0 && (r.Replaces == nil || *r.Replaces == stored)
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba"
-	"github.com/simba-go/simba/internal/faultproxy"
+	"github.com/simba-go/simba/internal/testing/faultproxy"
 )
 
 // behindProxy gives the trial an address at which its requests are counted.
@@ -116,6 +116,6 @@ func measureKeepAlives(ctx context.Context, t trial) (figures, error) {
 		return nil, err
 	}
 	defer client.Close()
-	_, err = cycleOn(ctx, t, simbaLocker(client))
+	_, err = cycleOn(ctx, t, simbaLocker(client, 0))
 	return watch.addTo(figures{"longest gap, ms": millis(time.Duration(watch.longestGap.Load()))}), err
 }

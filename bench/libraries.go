@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
+	_ "github.com/simba-go/simba/backend/etcd"
 	_ "github.com/simba-go/simba/backend/mysql"
 	_ "github.com/simba-go/simba/backend/postgres"
 	_ "github.com/simba-go/simba/backend/redis/goredis"
@@ -37,7 +40,7 @@ type library struct {
 	leased bool
 }
 
-const ours, bare = "simba", "simba's backend alone"
+const ours, bare, earlier = "simba", "simba's backend alone", "simba as it was"
 
 // librariesOf lists Simba, then the peer that it is compared with, then the rest.
 func librariesOf(store string) []library {
@@ -55,8 +58,24 @@ func peersOf(store string) []library {
 		return []library{{"lease row", openMySQLRow, true}, {"GET_LOCK", openGetLock, false}}
 	case "zookeeper":
 		return []library{{"zk.Lock", openZKLock, true}}
+	case "etcd":
+		return []library{{"concurrency.Mutex", openEtcdMutex, true}}
 	}
 	return nil
+}
+
+// semaphoresOf lists Simba, and the store's usual recipe for a semaphore.
+func semaphoresOf(store string) []library {
+	all := []library{{ours, openSimba, true}}
+	switch store {
+	case "redis":
+		return append(all, library{"sorted set, hand-written", openSortedSet, true})
+	case "postgres", "mariadb", "mysql":
+		return append(all, library{"a lease row for each place, hand-written", peersOf(store)[0].open, true})
+	case "zookeeper":
+		return append(all, library{"Curator's recipe, hand-written", openZKSemaphore, true})
+	}
+	return all
 }
 
 func (t trial) options(more ...simba.Option) []simba.Option {
@@ -73,13 +92,17 @@ func (t trial) client(ctx context.Context, more ...simba.Option) (*simba.Client,
 
 func openSimba(ctx context.Context, t trial) (locker, error) {
 	client, err := t.client(ctx, simba.WithDrainTimeout(time.Millisecond))
-	return simbaLocker(client), err
+	return simbaLocker(client, t.Limit), err
 }
 
-func simbaLocker(client *simba.Client) locker {
+func simbaLocker(client *simba.Client, limit int) locker {
 	return locker{
 		lock: func(ctx context.Context, name string) (held, error) {
-			term, err := client.Lock(name).Acquire(ctx)
+			lock := client.Lock(name)
+			if limit > 0 {
+				lock = client.Semaphore(name, limit)
+			}
+			term, err := lock.Acquire(ctx)
 			if err != nil {
 				return held{}, err
 			}
@@ -126,6 +149,22 @@ func retry(ctx context.Context, attempt func() (bool, error)) error {
 			return err
 		}
 	}
+}
+
+// retryPlaces is retry for a lease row, and gives the name of the row that it won. For a
+// semaphore it tries the row of each place, from a random one on.
+func (t trial) retryPlaces(ctx context.Context, name string, attempt func(row string) (bool, error)) (row string, err error) {
+	if t.Limit == 0 {
+		return name, retry(ctx, func() (bool, error) { return attempt(name) })
+	}
+	err = retry(ctx, func() (won bool, err error) {
+		for first, i := rand.N(t.Limit), 0; i < t.Limit && !won && err == nil; i++ {
+			row = name + strconv.Itoa((first+i)%t.Limit)
+			won, err = attempt(row)
+		}
+		return won, err
+	})
+	return row, err
 }
 
 func pause(ctx context.Context, d time.Duration) error {

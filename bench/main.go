@@ -25,8 +25,10 @@ type run struct {
 	long     time.Duration
 	quick    bool
 	only     string
-	store    *server
-	chart    []chartRow
+	// earlier is this program as built at another commit.
+	earlier string
+	store   *server
+	chart   []chartRow
 }
 
 type suite struct {
@@ -39,10 +41,13 @@ var suites = []suite{
 	{"fresh", (*run).freshNames},
 	{"delay", (*run).delayed},
 	{"contention", (*run).contention},
+	{"queue", (*run).queue},
 	{"idle", (*run).idle},
 	{"failover", (*run).failover},
 	{"command", (*run).command},
 	{"scale", (*run).scale},
+	{"busy", (*run).busy},
+	{"jobs", (*run).jobs},
 	{"million", (*run).millionRows},
 }
 
@@ -55,8 +60,9 @@ func main() {
 	flag.DurationVar(&r.long, "long", time.Minute, "length of a trial on a million rows")
 	flag.BoolVar(&r.quick, "quick", false, "run everything for a moment and at a small size, to see that it works")
 	flag.StringVar(&r.only, "libraries", "", "measure only these libraries, with commas between")
-	storeNames := flag.String("stores", "redis,postgres,mariadb,zookeeper,sqlite", "stores to start, with commas between; there is also mysql")
-	suiteNames := flag.String("suites", "", "suites to run, with commas between: cycles, fresh, delay, contention, idle, failover, command, scale, million (default all)")
+	flag.StringVar(&r.earlier, "earlier", "", "compare the cycles suite with this `program`, built at another commit, and not with the peers")
+	storeNames := flag.String("stores", "redis,postgres,mariadb,zookeeper,etcd,sqlite", "stores to start, with commas between; there is also mysql")
+	suiteNames := flag.String("suites", "", "suites to run, with commas between: cycles, fresh, delay, contention, queue, idle, failover, command, scale, busy, jobs, million (default all)")
 	chart := flag.String("chart", "", "write the ratios of the cycles suite to this SVG file")
 	child := flag.String("trial", "", "run one trial, given as JSON")
 	flag.Parse()

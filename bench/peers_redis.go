@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"math"
 	"time"
 
@@ -64,5 +65,28 @@ func openRueidislock(_ context.Context, t trial) (locker, error) {
 			return held{release: func(context.Context) error { release(); return nil }}, err
 		},
 		close: locks.Close,
+	}, nil
+}
+
+// takePlace scores each holder with the end of its lease.
+var takePlace = redis.NewScript(`
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
+if redis.call('ZCARD', KEYS[1]) >= tonumber(ARGV[1]) then return 0 end
+return redis.call('ZADD', KEYS[1], now + ARGV[2], ARGV[3])`)
+
+// openSortedSet is the usual semaphore: one script to acquire, and one command to release.
+func openSortedSet(_ context.Context, t trial) (locker, error) {
+	client := redisClient(t)
+	return locker{
+		lock: func(ctx context.Context, name string) (held, error) {
+			holder := rand.Text()
+			err := retry(ctx, func() (bool, error) {
+				return takePlace.Run(ctx, client, []string{name}, t.Limit, t.Lease.Milliseconds(), holder).Bool()
+			})
+			return held{release: func(ctx context.Context) error { return client.ZRem(ctx, name, holder).Err() }}, err
+		},
+		close: func() { _ = client.Close() },
 	}, nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
 const createLeaseRows = `CREATE TABLE IF NOT EXISTS lease_row (
@@ -48,7 +48,7 @@ func openPostgresRow(lazy bool) func(context.Context, trial) (locker, error) {
 		return locker{
 			lock: func(ctx context.Context, name string) (held, error) {
 				var token int64
-				err := retry(ctx, func() (bool, error) {
+				name, err := t.retryPlaces(ctx, name, func(name string) (bool, error) {
 					err := pool.QueryRow(ctx, acquire, name, owner, lease).Scan(&token)
 					if errors.Is(err, pgx.ErrNoRows) {
 						return false, nil
@@ -127,7 +127,7 @@ func openMySQLRow(ctx context.Context, t trial) (locker, error) {
 	return locker{
 		lock: func(ctx context.Context, name string) (held, error) {
 			var token int64
-			err := retry(ctx, func() (bool, error) {
+			name, err := t.retryPlaces(ctx, name, func(name string) (bool, error) {
 				result, err := statements[acquire].ExecContext(ctx, name, owner, lease)
 				if err != nil {
 					return false, err

@@ -2,14 +2,24 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log"
 
 	"github.com/go-zookeeper/zk"
 )
 
-func openZKLock(_ context.Context, t trial) (locker, error) {
+// connectZK waits for the session. The driver fails the calls made before then, if a dial times out.
+func connectZK(ctx context.Context, t trial) (*zk.Conn, error) {
 	conn, _, err := zk.Connect([]string{t.Addr}, t.Lease, zk.WithLogger(log.New(io.Discard, "", 0)))
+	if err != nil {
+		return nil, err
+	}
+	return conn, retry(ctx, func() (bool, error) { return conn.State() == zk.StateHasSession, nil })
+}
+
+func openZKLock(ctx context.Context, t trial) (locker, error) {
+	conn, err := connectZK(ctx, t)
 	if err != nil {
 		return locker{}, err
 	}
@@ -17,6 +27,42 @@ func openZKLock(_ context.Context, t trial) (locker, error) {
 		lock: func(_ context.Context, name string) (held, error) {
 			lock := zk.NewLock(conn, "/locks/"+name, zk.WorldACL(zk.PermAll))
 			return held{release: func(context.Context) error { return lock.Unlock() }}, lock.Lock()
+		},
+		close: conn.Close,
+	}, nil
+}
+
+// openZKSemaphore takes the steps of Curator's InterProcessSemaphoreV2: under a lock, it adds
+// a node of its own, and waits until there are no more nodes than places.
+func openZKSemaphore(ctx context.Context, t trial) (locker, error) {
+	conn, err := connectZK(ctx, t)
+	if err != nil {
+		return locker{}, err
+	}
+	everyone, places := zk.WorldACL(zk.PermAll), "/places-"+t.Prefix
+	if _, err := conn.Create(places, nil, zk.FlagPersistent, everyone); err != nil && !errors.Is(err, zk.ErrNodeExists) {
+		return locker{}, err
+	}
+	awaitPlace := func() error {
+		for {
+			taken, _, changed, err := conn.ChildrenW(places)
+			if err != nil || len(taken) <= t.Limit {
+				return err
+			}
+			<-changed
+		}
+	}
+	return locker{
+		lock: func(_ context.Context, name string) (held, error) {
+			door := zk.NewLock(conn, "/locks/"+name, everyone)
+			if err := door.Lock(); err != nil {
+				return held{}, err
+			}
+			own, err := conn.Create(places+"/place-", nil, zk.FlagEphemeralSequential, everyone)
+			if err == nil {
+				err = awaitPlace()
+			}
+			return held{release: func(context.Context) error { return conn.Delete(own, -1) }}, errors.Join(err, door.Unlock())
 		},
 		close: conn.Close,
 	}, nil

@@ -25,6 +25,9 @@ func (r *run) collect(ctx context.Context, t trial, trials int, libraries []libr
 				continue
 			}
 			t.Library, t.Prefix = l.name, backend.NewSessionID()[:8]+"-"
+			if t.program = ""; l.name == earlier {
+				t.Library, t.program = ours, r.earlier
+			}
 			result, err := t.inFreshProcess(ctx)
 			if err != nil {
 				return nil, err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/assign"
+	"github.com/simba-go/simba/internal/engine/assign"
 )
 
 func liveHeap() float64 {
@@ -63,13 +63,18 @@ type fleet struct {
 	trial
 	mu     sync.Mutex
 	owners []*simba.Client
+	// work, if set, runs under each term.
+	work func(context.Context, *simba.Client, *simba.Term)
 }
 
 func (f *fleet) join(ctx context.Context, client *simba.Client) {
-	go client.Group(f.Prefix, f.Count).Run(ctx, func(_ context.Context, _ *simba.Term, partition int) error { //nolint:errcheck // settle would time out
+	go client.Group(f.Prefix, f.Count).Run(ctx, func(ctx context.Context, term *simba.Term, partition int) error { //nolint:errcheck // settle would time out
 		f.mu.Lock()
-		defer f.mu.Unlock()
 		f.owners[partition] = client
+		f.mu.Unlock()
+		if f.work != nil {
+			f.work(ctx, client, term)
+		}
 		return nil
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
 // server is a running store. For SQLite, the address is the file's path.
@@ -25,6 +25,7 @@ var specs = map[string]testserver.Spec{
 	"postgres":  testserver.Postgres(testserver.Durable, "max_connections=800"),
 	"mariadb":   testserver.MariaDB(testserver.Durable, "--max-connections=800"),
 	"mysql":     testserver.MySQL(testserver.Durable, "--max-connections=800"),
+	"etcd":      testserver.Etcd("--unsafe-no-fsync=false", "--auto-compaction-retention=1m"),
 	"zookeeper": testserver.ZooKeeper(testserver.ZooKeeperOptions{Tick: 100 * time.Millisecond, Production: true, MaxBuffer: zooKeeperBuffer}),
 }
 
@@ -52,8 +53,10 @@ func storeURL(store, addr string) string {
 		return testserver.PostgresURL(addr, "postgres")
 	case "mariadb", "mysql":
 		return testserver.MySQLURL(addr, "simba")
+	case "etcd":
+		return "etcd://" + addr
 	case "zookeeper":
 		return fmt.Sprintf("zookeeper://%s?max-buffer=%d", addr, zooKeeperBuffer)
 	}
-	return store + "://" + addr
+	return "redis://" + addr + "?recovery-wait=0" // or the first trial would wait for the new server
 }

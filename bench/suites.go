@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simba-go/simba/internal/faultproxy"
+	"github.com/simba-go/simba/internal/testing/faultproxy"
 )
 
 const (
@@ -65,7 +65,11 @@ func (r *run) cycles(ctx context.Context) error {
 			return err
 		}
 	}
-	rows, err := r.cyclesOf(ctx, "Lock and release", trial{Duration: r.duration}, r.trials, r.libraries())
+	libraries := r.libraries()
+	if r.earlier != "" {
+		libraries = []library{{name: ours}, {name: earlier}}
+	}
+	rows, err := r.cyclesOf(ctx, "Lock and release", trial{Duration: r.duration}, r.trials, libraries)
 	r.chart = append(r.chart, rows...)
 	return err
 }
@@ -99,16 +103,6 @@ func (r *run) millionRows(ctx context.Context) error {
 	}
 	_, err := r.cyclesOf(ctx, fmt.Sprintf("Random names among %d rows", rows), trial{Names: "rows", Count: rows, Duration: r.long}, 1, r.rivals())
 	return err
-}
-
-func (r *run) contention(ctx context.Context) error {
-	for _, hold := range []time.Duration{time.Millisecond, 10 * time.Millisecond} {
-		t := trial{Kind: "contention", Workers: 8, Hold: hold, Duration: 2 * r.duration}
-		if _, err := r.compare(ctx, fmt.Sprint("Eight clients on one name, holding for ", hold), t, min(r.trials, 3), r.rivals()); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (r *run) idle(ctx context.Context) error {

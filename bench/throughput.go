@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -23,6 +21,8 @@ func (t trial) name(worker, cycle int) string {
 	return t.Prefix + strconv.Itoa(worker)
 }
 
+func (t trial) warmUp() time.Duration { return min(t.Duration/2, time.Second) }
+
 // timeLoops repeats a step on each worker, and gives each one's rate after a warm-up.
 func timeLoops(t trial, step func(worker, cycle int) error) (rates []float64, err error) {
 	counts := make([]atomic.Int64, t.Workers)
@@ -37,7 +37,7 @@ func timeLoops(t trial, step func(worker, cycle int) error) (rates []float64, er
 			return err
 		})
 	}()
-	time.Sleep(min(t.Duration/2, time.Second))
+	time.Sleep(t.warmUp())
 	for i := range counts {
 		counts[i].Store(0)
 	}
@@ -75,30 +75,4 @@ func measureCycles(ctx context.Context, t trial) (figures, error) {
 	}
 	defer l.close()
 	return cycleOn(ctx, t, l)
-}
-
-// measureContention gives each worker a client of its own, on one name.
-func measureContention(ctx context.Context, t trial) (figures, error) {
-	clients := make([]locker, t.Workers)
-	for i := range clients {
-		var err error
-		if clients[i], err = t.open(ctx); err != nil {
-			return nil, err
-		}
-		defer clients[i].close()
-	}
-	var inside atomic.Int32
-	rates, err := timeLoops(t, func(worker, _ int) error {
-		lock, err := clients[worker].lock(ctx, t.Prefix)
-		if err != nil {
-			return err
-		}
-		if inside.Add(1) > 1 {
-			return errors.New("two clients hold the lock")
-		}
-		time.Sleep(t.Hold)
-		inside.Add(-1)
-		return lock.release(ctx)
-	})
-	return figures{perSecond: sum(rates), "smallest share, %": 100 * slices.Min(rates) / max(sum(rates), 1)}, err
 }

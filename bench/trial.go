@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,8 +23,15 @@ type trial struct {
 	Names   string // "own" for one to each worker, "fresh" or "rows"
 	Workers int
 	Count   int
+	// Limit makes each lock a semaphore with that many places.
+	Limit int
 
 	Duration, Hold, Lease time.Duration
+	// Distance is what one client's round trip takes beyond that of the others.
+	Distance time.Duration
+
+	// program runs the trial, if that is not this one.
+	program string
 }
 
 // figures are a trial's results, by column heading.
@@ -32,16 +40,18 @@ type figures map[string]float64
 func kindOf(t trial) func(context.Context, trial) (figures, error) {
 	return map[string]func(context.Context, trial) (figures, error){
 		"cycles": measureCycles, "contention": measureContention, "fill": fillTables,
+		"requests": measureRequests, "distance": measureDistance,
 		"holding": measureHolding, "waiting": measureWaiting, "keep-alives": measureKeepAlives,
 		"failover": measureFailover, "victim": playVictim,
 		"leases": measureLeases, "partitions": measurePartitions, "election": measureElection,
+		"ticks": measureTicks, "checkpoints": measureCheckpoints, "set": measureSet,
 	}[t.Kind]
 }
 
 func (t trial) command(ctx context.Context) (*exec.Cmd, error) {
 	self, err := os.Executable()
 	spec, specErr := json.Marshal(t)
-	cmd := exec.CommandContext(ctx, self, "-trial", string(spec))
+	cmd := exec.CommandContext(ctx, cmp.Or(t.program, self), "-trial", string(spec))
 	cmd.Stderr = os.Stderr
 	return cmd, errors.Join(err, specErr)
 }
@@ -90,7 +100,7 @@ func serveTrial(ctx context.Context, spec string) error {
 }
 
 func (t trial) open(ctx context.Context) (locker, error) {
-	all := librariesOf(t.Store)
+	all := slices.Concat(librariesOf(t.Store), semaphoresOf(t.Store))
 	i := slices.IndexFunc(all, func(l library) bool { return l.name == t.Library })
 	if i < 0 {
 		return locker{}, fmt.Errorf("there is no library %q on %s", t.Library, t.Store)

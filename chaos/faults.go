@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/simba-go/simba/internal/faultproxy"
+	"github.com/simba-go/simba/internal/testing/faultproxy"
 )
 
 // target is what a fault acts on. Faults on one target never overlap.
@@ -14,35 +14,46 @@ const (
 	onProcess target = iota
 	onLinks
 	onStore
+	// onNetwork is the store and every worker's links at once.
+	onNetwork
 )
 
 type fault struct {
 	name   string
 	target target
-	// inject causes the fault, calls hold, and ends the fault.
-	inject func(ctx context.Context, victim *node, hold func()) error
+	// lossy says that it is meant to lose writes that the store acknowledged.
+	lossy bool
+	// prepare, if set, runs before the fault's round, so that the round's other faults
+	// meet what inject does.
+	prepare step
+	// inject causes the fault and ends it.
+	inject step
 }
+
+type step func(context.Context, scene) error
+
+func (f fault) ofStore() bool { return f.target == onStore || f.target == onNetwork }
 
 // Crashes and pauses are what leases are for, so they are dealt twice.
 var processFaults = []fault{sigkill, sigkill, sigstop, sigstop, sigterm}
 
-var sigkill = fault{"SIGKILL", onProcess, func(ctx context.Context, victim *node, hold func()) error {
-	victim.kill()
-	hold()
-	return victim.start(ctx)
+var sigkill = fault{name: "SIGKILL", target: onProcess, inject: func(ctx context.Context, s scene) error {
+	s.victim.kill()
+	s.hold()
+	return s.victim.start(ctx)
 }}
 
-var sigstop = fault{"SIGSTOP", onProcess, func(_ context.Context, victim *node, hold func()) error {
-	victim.signal(sigStop)
-	hold()
-	victim.signal(sigCont)
+var sigstop = fault{name: "SIGSTOP", target: onProcess, inject: func(_ context.Context, s scene) error {
+	s.victim.signal(sigStop)
+	s.hold()
+	s.victim.signal(sigCont)
 	return nil
 }}
 
-var sigterm = fault{"SIGTERM", onProcess, func(ctx context.Context, victim *node, hold func()) error {
-	victim.terminate(ctx)
-	hold()
-	return victim.start(ctx)
+var sigterm = fault{name: "SIGTERM", target: onProcess, inject: func(ctx context.Context, s scene) error {
+	s.victim.terminate(ctx)
+	s.hold()
+	return s.victim.start(ctx)
 }}
 
 func linkFaults(lease time.Duration) []fault {
@@ -61,16 +72,22 @@ func linkFaults(lease time.Duration) []fault {
 }
 
 func linkFault(name string, cause func(*faultproxy.Proxy)) fault {
-	return fault{name, onLinks, func(_ context.Context, victim *node, hold func()) error {
-		for _, link := range victim.links {
+	return fault{name: name, target: onLinks, inject: func(_ context.Context, s scene) error {
+		for _, link := range s.victim.links {
 			cause(link)
 			defer link.Heal()
 		}
-		hold()
+		s.hold()
 		return nil
 	}}
 }
 
-func storeFault(name string, inject func(ctx context.Context, hold func()) error) fault {
-	return fault{name, onStore, func(ctx context.Context, _ *node, hold func()) error { return inject(ctx, hold) }}
+func storeFault(name string, inject step) fault {
+	return fault{name: name, target: onStore, inject: inject}
+}
+
+// lossyFault should be over as soon as it can: behind a long outage every term has
+// ended anyway, and a store that grants at once would pass.
+func lossyFault(name string, prepare, inject step) fault {
+	return fault{name: name, target: onStore, lossy: true, prepare: prepare, inject: inject}
 }

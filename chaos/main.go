@@ -27,7 +27,7 @@ import (
 const exitPassed, exitViolated, exitBroken = 0, 1, 2
 
 type options struct {
-	store, out                string
+	store, out, params, only  string
 	seed                      uint64
 	workers                   int
 	duration, lease, patience time.Duration
@@ -48,11 +48,13 @@ func command(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	flags.SetOutput(stderr)
 	flags.StringVar(&o.store, "store", "sqlite", "one of "+storeNames())
 	flags.Uint64Var(&o.seed, "seed", 1, "chooses the faults, their order, their victims and their lengths")
-	flags.DurationVar(&o.duration, "duration", 30*time.Second, "how long to go on starting faults")
+	flags.DurationVar(&o.duration, "duration", 30*time.Second, "how long to go on starting faults; a run also lasts until it has had each fault of its store")
 	flags.IntVar(&o.workers, "workers", 5, "the number of worker processes")
 	flags.DurationVar(&o.lease, "lease", 3*time.Second, "the workers' lease duration")
 	flags.DurationVar(&o.patience, "patience", time.Minute, "how long a recovery or a clean exit may take")
 	flags.StringVar(&o.out, "out", "", "a directory for the history, the logs and the timeline (default: a temporary one, kept on failure)")
+	flags.StringVar(&o.params, "params", "", "parameters to add to the workers' store URL, as in recovery-wait=0")
+	flags.StringVar(&o.only, "only", "", "inject only the fault of this name")
 	flags.BoolVar(&o.rogue, "rogue", false, "make one worker ignore the end of its terms, so that the run must fail")
 	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
 		return exitPassed
@@ -79,8 +81,9 @@ func (o options) validate(extra []string) error {
 		return fmt.Errorf("unexpected argument %q", extra[0])
 	case stores[o.store] == nil:
 		return fmt.Errorf("unknown store %q: there are %s", o.store, storeNames())
-	case o.workers < 2 || o.workers > 50:
-		return fmt.Errorf("-workers %d: must be from 2 to 50", o.workers)
+	case o.workers < 3 || o.workers > 50:
+		// A round can take two workers and the store's data, and one must survive that.
+		return fmt.Errorf("-workers %d: must be from 3 to 50", o.workers)
 	case o.lease < time.Second || o.lease > time.Minute:
 		return fmt.Errorf("-lease %v: must be from 1s to 1m", o.lease)
 	case o.duration <= 0 || o.patience <= 0:

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/simba-go/simba/chaos/internal/worker"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
 func TestMain(m *testing.M) {
@@ -36,12 +36,13 @@ func wantRun(t *testing.T, args string, wantCode int, patterns ...string) {
 func shortRun(t *testing.T) string {
 	_, err := testserver.Program{Name: "redis-server"}.Find()
 	testserver.Check(t, err)
-	return "-store redis -seed 1 -duration 1ms -lease 1500ms -workers 3"
+	return "-store redis -seed 1 -duration 1ms -lease 1500ms -workers 3 -only FLUSHALL"
 }
 
 func TestHonestWorkersPass(t *testing.T) {
 	t.Parallel()
-	wantRun(t, shortRun(t), exitPassed, `Faults +[1-9]`, `Terms +[1-9]`, `Counters +[1-9]`, `Violations: 0\n`, `PASS redis`)
+	wantRun(t, shortRun(t), exitPassed, `FLUSHALL +1 +[1-9]`, `Terms +[1-9]`, `Counters +[1-9]`,
+		`Queues +[1-9]\d* shared terms, [1-9]\d* pairs`, `Moves +[1-9]\d* handovers, [1-9]\d* drains, [1-9]`, `Violations: 0\n`, `PASS redis`)
 }
 
 func TestAWorkerThatIgnoresItsTermFails(t *testing.T) {
@@ -65,10 +66,21 @@ func TestAWorkerThatIgnoresItsTermFails(t *testing.T) {
 	}
 }
 
+func TestAStoreThatDoesNotWaitAfterALossFails(t *testing.T) {
+	t.Parallel()
+	// Two terms overlap. The rule that says so depends on whether the old holder looked
+	// at its term once more before it heard of the loss.
+	wantRun(t, shortRun(t)+" -duration 5s -params recovery-wait=0 -out "+t.TempDir(), exitViolated, `Violations: \d+.*, (overlap|promise) [1-9]`)
+}
+
+func TestAnUnknownFaultIsRefused(t *testing.T) {
+	wantRun(t, "-store sqlite -only FLUSHALL", exitBroken, `no fault "FLUSHALL": it has .*file deleted`)
+}
+
 func TestBadArgumentsAreRefused(t *testing.T) {
 	for args, message := range map[string]string{
-		"-store etcd":  `unknown store "etcd": there are mariadb, `,
-		"-workers 1":   "-workers 1: must be",
+		"-store vault": `unknown store "vault": there are etcd, `,
+		"-workers 2":   "-workers 2: must be",
 		"-lease 1ms":   "-lease 1ms: must be",
 		"-duration 0s": "must be positive",
 		"-seed x":      "invalid value",

@@ -9,13 +9,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/simba-go/simba/chaos/internal/history"
 	"github.com/simba-go/simba/chaos/internal/worker"
-	"github.com/simba-go/simba/internal/faultproxy"
+	"github.com/simba-go/simba/internal/testing/faultproxy"
 )
 
 // node is a worker's place in the run: its links to the store, and its latest process.
@@ -32,21 +34,41 @@ type process struct {
 	started, resting chan struct{}
 	ended            chan struct{}
 	killed, asked    atomic.Bool
+	// arrived is called once it has had a session, or has ended.
+	arrived func()
 }
 
 // connect gives the node a proxy of its own to each server.
 func (n *node) connect(s *store) error {
-	proxies := map[string]string{}
 	var addrs []string
 	for _, addr := range s.addrs {
 		link, err := faultproxy.Start(addr)
 		if err != nil {
 			return err
 		}
-		n.links, addrs, proxies[addr] = append(n.links, link), append(addrs, link.Addr()), link.Addr()
+		n.links, addrs = append(n.links, link), append(addrs, link.Addr())
 	}
-	n.config.Store = worker.Store{URL: s.url(addrs), Sentinel: s.sentinel, Master: s.master, Proxies: proxies}
+	if s.disguise != nil {
+		replacer, err := s.disguise(s.addrs, addrs)
+		if err != nil {
+			return err
+		}
+		for _, link := range n.links {
+			link.Rewrite(replacer)
+		}
+	}
+	n.config.Store = withParams(s.url(addrs), n.run.params)
 	return nil
+}
+
+func withParams(url, params string) string {
+	switch {
+	case params == "":
+		return url
+	case strings.Contains(url, "?"):
+		return url + "&" + params
+	}
+	return url + "?" + params
 }
 
 func (n *node) start(ctx context.Context) error {
@@ -73,7 +95,10 @@ func (n *node) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	n.run.newcomers.RLock()
+	p.arrived = sync.OnceFunc(n.run.newcomers.RUnlock)
 	if err := p.Start(); err != nil {
+		p.arrived()
 		return err
 	}
 	n.process = p
@@ -84,6 +109,7 @@ func (n *node) start(ctx context.Context) error {
 
 func (n *node) follow(p *process, stdout io.Reader, log string) {
 	defer close(p.ended)
+	defer p.arrived()
 	for lines := json.NewDecoder(stdout); ; {
 		var e history.Event
 		if err := lines.Decode(&e); err != nil {
@@ -97,6 +123,8 @@ func (n *node) follow(p *process, stdout io.Reader, log string) {
 		switch e.Kind {
 		case history.Started:
 			close(p.started)
+		case history.Connected:
+			p.arrived()
 		case history.Resting:
 			close(p.resting)
 		}

@@ -14,6 +14,9 @@ type blow struct {
 }
 
 func (b blow) clashes(other blow) bool {
+	if b.target == onNetwork || other.target == onNetwork {
+		return b.target != onProcess && other.target != onProcess
+	}
 	return b.target == other.target && (b.target == onStore || b.victim == other.victim)
 }
 
@@ -22,6 +25,7 @@ func (b blow) clashes(other blow) bool {
 type planner struct {
 	random       *rand.Rand
 	faults, deck []fault
+	deals        int
 	workers      int
 	lease        time.Duration
 }
@@ -36,6 +40,7 @@ func (p *planner) next() (round []blow, quiet time.Duration) {
 	for len(round) < size {
 		if len(p.deck) == 0 {
 			p.deck = slices.Clone(p.faults)
+			p.deals++
 			p.random.Shuffle(len(p.deck), func(i, j int) { p.deck[i], p.deck[j] = p.deck[j], p.deck[i] })
 		}
 		b := blow{fault: p.deck[0], victim: p.random.IntN(p.workers), hold: p.leases(0.05, 1.6)}
@@ -55,6 +60,11 @@ func (p *planner) next() (round []blow, quiet time.Duration) {
 		round, p.deck = append(round, b), p.deck[1:]
 	}
 	return round, p.leases(0, 0.5)
+}
+
+// owesStoreFault says that one of the store's faults has not been dealt yet.
+func (p *planner) owesStoreFault() bool {
+	return p.deals == 0 || p.deals == 1 && slices.ContainsFunc(p.deck, fault.ofStore)
 }
 
 func (p *planner) leases(least, most float64) time.Duration {

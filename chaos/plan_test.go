@@ -8,10 +8,14 @@ import (
 )
 
 func TestPlan(t *testing.T) {
-	faults := slices.Concat(processFaults, linkFaults(time.Second), []fault{storeFault("a", nil), storeFault("b", nil)})
+	faults := slices.Concat(processFaults, linkFaults(time.Second), []fault{storeFault("a", nil), storeFault("b", nil), {name: "c", target: onNetwork}})
 	draw := func(seed uint64) (names, blows []string) {
 		plan := newPlanner(options{seed: seed, workers: 2, lease: time.Second}, faults)
 		for range 100 {
+			dealt := slices.Contains(names, "a") && slices.Contains(names, "b") && slices.Contains(names, "c")
+			if plan.owesStoreFault() == dealt {
+				t.Errorf("seed %d: after %v the plan owes a fault of the store: %t", seed, names, dealt)
+			}
 			round, quiet := plan.next()
 			for i, b := range round {
 				if slices.ContainsFunc(round[:i], b.clashes) {

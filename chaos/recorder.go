@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"os"
 	"slices"
@@ -16,12 +15,28 @@ import (
 type recorder struct {
 	mu     sync.Mutex
 	events []history.Event
+	eras   []time.Duration // when each began, but for the first
+}
+
+// beginEra declares that the terms which are born from then on come from a rebuilt store.
+func (r *recorder) beginEra(at time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.eras = append(r.eras, at)
+}
+
+func (r *recorder) eraOf(e history.Event) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	era, _ := slices.BinarySearch(r.eras, e.Born)
+	return era
 }
 
 func (r *recorder) record(e history.Event) {
 	if e.At == 0 {
 		e.At = history.Now()
 	}
+	e.Era = r.eraOf(e)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.events = append(r.events, e)
@@ -42,21 +57,4 @@ func writeHistory(path string, events []history.Event) error {
 		}
 	}
 	return os.WriteFile(path, lines.Bytes(), 0o644)
-}
-
-// await reports whether the condition came true within the limit.
-func await(ctx context.Context, limit time.Duration, condition func() bool) bool {
-	for deadline := time.Now().Add(limit); !condition(); {
-		if time.Now().After(deadline) || !sleep(ctx, 100*time.Millisecond) {
-			return false
-		}
-	}
-	return true
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer, cancel := context.WithTimeout(ctx, d)
-	defer cancel()
-	<-timer.Done()
-	return ctx.Err() == nil
 }

@@ -30,6 +30,9 @@ func runAndReport(ctx context.Context, o options, out io.Writer) (passed bool, e
 		return false, err
 	}
 	title := fmt.Sprintf("%s, seed %d, %v of faults, %d workers, lease %v", o.store, o.seed, o.duration, o.workers, o.lease)
+	if o.params != "" {
+		title += ", " + o.params
+	}
 	fmt.Fprintln(out, title)
 	err = r.execute(ctx)
 	events := r.snapshot()
@@ -43,11 +46,8 @@ func runAndReport(ctx context.Context, o options, out io.Writer) (passed bool, e
 	violations := check.Judge(r.setup, events)
 	r.printFaults(out, events)
 	printWork(out, events)
-	if r.servers.caveat != "" {
-		fmt.Fprintf(out, "\n%s\n", r.servers.caveat)
-	}
-	r.printViolations(out, "Excused", violations, true)
-	passed = r.printViolations(out, "Violations", violations, false) == 0
+	r.printViolations(out, violations)
+	passed = len(violations) == 0
 	if passed && o.out == "" {
 		fmt.Fprintf(out, "\nPASS %s\n", title)
 		return true, os.RemoveAll(r.dir)
@@ -61,7 +61,9 @@ func runAndReport(ctx context.Context, o options, out io.Writer) (passed bool, e
 func (r *run) printFaults(out io.Writer, events []history.Event) {
 	faults, terms := history.Only(history.Fault, events), history.Terms(events)
 	counts, all, lone := map[string]int{}, map[string][]time.Duration{}, map[string][]time.Duration{}
+	lost := map[string]int64{}
 	for _, f := range faults {
+		lost[f.Text] += f.Value
 		times := failovers(f, terms)
 		counts[f.Text]++
 		all[f.Text] = append(all[f.Text], times...)
@@ -70,9 +72,9 @@ func (r *run) printFaults(out io.Writer, events []history.Event) {
 		}
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "\nFaults\t%d\tFailovers: median, longest (number)\tWith no other fault\n", len(faults))
+	fmt.Fprintf(table, "\nFaults\t%d\tCheckpoints lost\tFailovers: median, longest (number)\tWith no other fault\n", len(faults))
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(table, "  %s\t%d\t%s\t%s\n", name, counts[name], spread(all[name]), spread(lone[name]))
+		fmt.Fprintf(table, "  %s\t%d\t%d\t%s\t%s\n", name, counts[name], lost[name], spread(all[name]), spread(lone[name]))
 	}
 	table.Flush()
 	var recoveries []time.Duration
@@ -93,44 +95,47 @@ func spread(times []time.Duration) string {
 }
 
 func printWork(out io.Writer, events []history.Event) {
-	var seen, lost int
+	var seen, lost, shared, pairs int
 	for _, terms := range history.Terms(events) {
 		for _, t := range terms {
 			if seen++; t.Promised != 0 {
 				lost++
 			}
+			if t.Shared {
+				shared++
+			}
 		}
+	}
+	for _, ofName := range check.OrderedPairs(events) {
+		pairs += ofName
 	}
 	count := map[history.Kind]int{}
 	for _, e := range events {
 		count[e.Kind]++
 	}
 	fmt.Fprintf(out, "\nTerms        %d seen, %d of them lost\n", seen, lost)
+	fmt.Fprintf(out, "Queues       %d shared terms, %d pairs of waiters served in order\n", shared, pairs)
+	moves := check.Moves(events)
+	fmt.Fprintf(out, "Moves        %d handovers, %d drains, %d changes of a count\n", moves[history.Handover], moves[history.Drain], moves[history.Resize])
 	fmt.Fprintf(out, "Ticks        %d attempts\n", count[history.Ran])
 	fmt.Fprintf(out, "Checkpoints  %d acknowledged of %d, %d read back\n", count[history.Stored], count[history.Offered], count[history.Loaded])
 	fmt.Fprintf(out, "Counters     %d increments, %d stale calls fenced off\n", count[history.Counted], count[history.Fenced])
 }
 
-func (r *run) printViolations(out io.Writer, heading string, violations []check.Violation, excused bool) (total int) {
-	var lines, tally string
+func (r *run) printViolations(out io.Writer, violations []check.Violation) {
 	byRule := map[check.Rule]int{}
 	for _, v := range violations {
-		if v.Excused != excused {
-			continue
-		}
 		byRule[v.Rule]++
-		if total++; total <= mostListed {
-			lines += fmt.Sprintf("  %7.2f s  %s: %s: %s\n", (v.At - r.began).Seconds(), v.Rule, v.Name, v.Text)
-		}
 	}
+	fmt.Fprintf(out, "\nViolations: %d", len(violations))
 	for _, rule := range slices.Sorted(maps.Keys(byRule)) {
-		tally += fmt.Sprintf(", %s %d", rule, byRule[rule])
+		fmt.Fprintf(out, ", %s %d", rule, byRule[rule])
 	}
-	if total > mostListed {
-		lines += fmt.Sprintf("  and %d more\n", total-mostListed)
+	fmt.Fprintln(out)
+	for _, v := range violations[:min(len(violations), mostListed)] {
+		fmt.Fprintf(out, "  %7.2f s  %s: %s: %s\n", (v.At - r.began).Seconds(), v.Rule, v.Name, v.Text)
 	}
-	if total > 0 || !excused {
-		fmt.Fprintf(out, "\n%s: %d%s\n%s", heading, total, tally, lines)
+	if len(violations) > mostListed {
+		fmt.Fprintf(out, "  and %d more\n", len(violations)-mostListed)
 	}
-	return total
 }

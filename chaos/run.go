@@ -31,6 +31,11 @@ type run struct {
 	setup   check.Setup
 	servers *store
 	nodes   []*node
+	// newcomers is read-locked for each worker from its start to its first session, and
+	// locked by a fault that [scene.amongSurvivors] must keep such workers out of.
+	newcomers sync.RWMutex
+	// lastLoss is the end of the latest lossy fault.
+	lastLoss time.Duration
 	// began is when the workers were started, which all printed times count from.
 	began time.Duration
 }
@@ -40,7 +45,12 @@ func (r *run) execute(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.servers.close()) }()
-	counters, err := counter.Serve(r.record)
+	faults, err := r.faults()
+	if err != nil {
+		return err
+	}
+	redislogging.Disable()
+	counters, err := counter.Serve(r.record, r.eraOf)
 	if err != nil {
 		return err
 	}
@@ -48,15 +58,16 @@ func (r *run) execute(ctx context.Context) (err error) {
 	defer r.onEveryNode((*node).close)
 
 	r.began = history.Now()
-	if err := r.startWorkers(ctx, counters.Addr().String()); err != nil {
+	if err := r.startWorkers(ctx, counters.Addr().String(), faults); err != nil {
 		return err
 	}
-	plan := newPlanner(r.options, r.faults())
-	for left := r.duration; r.awaitHealth(ctx) && left > 0; left -= longestStorm {
-		if err := r.injectFaults(ctx, plan, min(left, longestStorm)); err != nil {
+	plan := newPlanner(r.options, faults)
+	for left := r.duration; r.awaitHealth(ctx) && (left > 0 || plan.owesStoreFault()); left -= longestStorm {
+		if err := r.injectFaults(ctx, plan, left); err != nil {
 			return err
 		}
 	}
+	await(ctx, r.patience, func() bool { return len(check.Unmade(r.setup, r.snapshot())) == 0 })
 	r.onEveryNode(func(n *node) { n.rest(ctx) })
 	if err := r.takeCensus(ctx); err != nil {
 		return err
@@ -65,13 +76,23 @@ func (r *run) execute(ctx context.Context) (err error) {
 	return ctx.Err()
 }
 
-func (r *run) startWorkers(ctx context.Context, counters string) error {
+func (r *run) startWorkers(ctx context.Context, counters string, faults []fault) error {
 	r.setup = check.Setup{
 		Lease: r.lease, Patience: r.patience, Jobs: []string{worker.CronJob}, Locks: worker.BusyLocks,
-		Names: slices.Concat(worker.Led, []string{worker.CronJob}, worker.BusyLocks),
+		Names:  slices.Concat(worker.Led, []string{worker.CronJob}, worker.BusyLocks),
+		Shared: worker.SharedLocks, Ordered: []string{worker.Catalog},
+		Moves: []string{history.Handover, history.Drain, history.Resize},
+	}
+	for _, f := range faults {
+		if f.ofStore() {
+			r.setup.Faults = append(r.setup.Faults, f.name)
+		}
+		if f.lossy {
+			r.setup.Lossy = append(r.setup.Lossy, f.name)
+		}
 	}
 	for i := range r.workers {
-		n := &node{run: r, config: worker.Config{Name: fmt.Sprint("w", i+1), Lease: r.lease, Counter: counters, Rogue: r.rogue && i == 0}}
+		n := &node{run: r, config: worker.Config{Name: fmt.Sprint("w", i+1), Lease: r.lease, Workers: r.workers, Counter: counters, Rogue: r.rogue && i == 0}}
 		r.nodes, r.setup.Workers = append(r.nodes, n), append(r.setup.Workers, n.config.Name)
 		if err := n.connect(r.servers); err != nil {
 			return err
@@ -99,56 +120,17 @@ func (r *run) awaitHealth(ctx context.Context) bool {
 	return await(ctx, r.lease+r.patience, func() bool { return len(check.Awaited(r.setup, calm, r.snapshot()[known:])) == 0 })
 }
 
-func (r *run) faults() []fault {
-	faults := slices.Concat(processFaults, r.servers.faults)
-	if len(r.servers.addrs) > 0 {
-		faults = append(faults, linkFaults(r.lease)...)
-	}
-	return faults
-}
-
-func (r *run) injectFaults(ctx context.Context, plan *planner, duration time.Duration) error {
-	for end := time.Now().Add(duration); ; {
-		round, quiet := plan.next()
-		errs := make([]error, len(round))
-		var all sync.WaitGroup
-		for i, b := range round {
-			all.Go(func() { errs[i] = r.strike(ctx, b) })
-		}
-		all.Wait()
-		if err := errors.Join(errs...); err != nil || time.Until(end) < quiet || !sleep(ctx, quiet) {
-			return errors.Join(err, ctx.Err())
-		}
-	}
-}
-
-func (r *run) strike(ctx context.Context, b blow) error {
-	sleep(ctx, b.after)
-	victim := r.nodes[b.victim]
-	e := history.Event{Kind: history.Fault, Text: b.name}
-	if b.target != onStore {
-		e.Worker = r.setup.Workers[b.victim]
-	}
-	e.Since = history.Now()
-	if err := b.inject(ctx, victim, func() { sleep(ctx, b.hold) }); err != nil {
-		return fmt.Errorf("%s: %w", b.name, err)
-	}
-	r.record(e)
-	return nil
-}
-
 // takeCensus reads the store directly. The workers' sessions are still alive, so
 // their end cannot sweep an orphan away.
 func (r *run) takeCensus(ctx context.Context) error {
-	redislogging.Disable()
-	direct, err := backend.Open(r.servers.url(r.servers.addrs))
+	direct, err := r.servers.open()
 	if err != nil {
 		return err
 	}
 	defer direct.Close()
 	census := history.Event{Kind: history.Census, Since: history.Now()}
 	await(ctx, r.patience, func() bool {
-		census.Left, err = leftovers(ctx, direct, slices.Concat(r.setup.Names, worker.RareLocks))
+		census.Left, err = leftovers(ctx, direct, slices.Concat(r.setup.Names, r.setup.Shared, worker.RareLocks, worker.ResizedNames))
 		return err == nil && len(census.Left) == 0
 	})
 	if err == nil {
@@ -160,14 +142,21 @@ func (r *run) takeCensus(ctx context.Context) error {
 func leftovers(ctx context.Context, store backend.Backend, names []string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	held, err := store.Holders(ctx, backend.HoldersRequest{Names: names})
+	held, err := store.Holders(ctx, backend.HoldersRequest{Names: names, Queues: true})
 	if err != nil {
 		return nil, err
 	}
 	left := slices.AppendSeq(slices.Collect(maps.Keys(held.Holders)), maps.Keys(held.Damaged))
-	groups, err := store.Members(ctx, backend.MembersRequest{Groups: []string{worker.Group}})
-	for _, member := range groups.Members[worker.Group] {
-		left = append(left, worker.Group+" member "+member.Session)
+	for name, queue := range held.Queues {
+		for _, entry := range queue {
+			left = append(left, name+" ticket of "+entry.Session)
+		}
+	}
+	groups, err := store.Members(ctx, backend.MembersRequest{Groups: []string{worker.Group, worker.Resized}})
+	for group, members := range groups.Members {
+		for _, member := range members {
+			left = append(left, group+" member "+member.Session)
+		}
 	}
 	return left, err
 }

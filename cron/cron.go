@@ -2,8 +2,10 @@
 // failover: see [simba.OnCalendar].
 //
 // An expression has five fields (minute, hour, day of month, month, day of week),
-// or six with seconds first. It may also be @yearly, @monthly, @weekly, @daily,
+// six with seconds first, or seven with the year last. The days may use L, W and #,
+// as in Spring and Quartz. It may also be @yearly, @monthly, @weekly, @daily,
 // @hourly or "@every DURATION", and may begin with TZ=ZONE or CRON_TZ=ZONE.
+// docs/cron.md has the details.
 //
 // When the clocks change, a time that is skipped ticks once, at the jump, and a
 // time that is repeated ticks only the first time. An expression that matches
@@ -13,12 +15,15 @@
 package cron
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/simba-go/simba"
+	"github.com/simba-go/simba/internal/duration"
+	"github.com/simba-go/simba/internal/zone"
 )
 
 const maxSpecBytes = 1000
@@ -30,20 +35,24 @@ type settings struct {
 	zone func() (*time.Location, error)
 }
 
-// WithZone reads the expression in an IANA zone, such as "Europe/Berlin", or in
-// the host's with "Local". The default is UTC, and a TZ= prefix wins over both.
+// WithZone reads the expression in an IANA zone, such as "Europe/Berlin", at a fixed
+// offset, such as "+05:30" or "GMT+8", or in the host's zone with "Local". The default
+// is UTC, and a TZ= prefix wins over all of them.
 func WithZone(name string) Option {
-	return func(s *settings) { s.zone = func() (*time.Location, error) { return loadZone(name) } }
+	return func(s *settings) { s.zone = func() (*time.Location, error) { return zone.Load(name) } }
 }
 
 // WithLocation is like [WithZone], for a zone that is already loaded.
-func WithLocation(zone *time.Location) Option {
+func WithLocation(location *time.Location) Option {
+	if location == time.Local && location != time.UTC {
+		return WithZone("Local")
+	}
 	return func(s *settings) {
 		s.zone = func() (*time.Location, error) {
-			if zone == nil {
+			if location == nil {
 				return nil, errors.New("zone: the location is nil")
 			}
-			return zone, nil
+			return location, nil
 		}
 	}
 }
@@ -51,8 +60,10 @@ func WithLocation(zone *time.Location) Option {
 // Parse returns the schedule of an expression of up to 1,000 bytes. An error names
 // the field at fault. An expression that would never tick is an error too.
 //
-// As in cron, a day matches if its day of month or its day of week does, unless
-// either field begins with * or ?: then both must.
+// With five fields, as in cron, a day matches if its day of month or its day of week
+// does, unless either field begins with * or ?: then both must. An expression that
+// cron, Spring and Quartz would read differently is refused, and the error gives the
+// ways to say each meaning.
 func Parse(spec string, opts ...Option) (simba.Schedule, error) {
 	if len(spec) > maxSpecBytes {
 		return simba.Schedule{}, fmt.Errorf("cron: an expression of %d bytes is over the limit of %d", len(spec), maxSpecBytes)
@@ -64,7 +75,7 @@ func Parse(spec string, opts ...Option) (simba.Schedule, error) {
 			opt(&s)
 		}
 	}
-	schedule, err := s.parse(strings.Fields(spec))
+	schedule, err := s.parse(spec)
 	if err == nil {
 		err = schedule.Validate()
 	}
@@ -74,22 +85,19 @@ func Parse(spec string, opts ...Option) (simba.Schedule, error) {
 	return schedule, nil
 }
 
-func (s settings) parse(words []string) (simba.Schedule, error) {
-	zone, err := s.zone()
+func (s settings) parse(spec string) (simba.Schedule, error) {
+	location, err := s.zone()
 	if err != nil {
 		return simba.Schedule{}, err
 	}
-	if len(words) > 0 {
-		if name, ok := strings.CutPrefix(strings.TrimPrefix(words[0], "CRON_"), "TZ="); ok {
-			if zone, err = prefixedZone(name); err != nil {
-				return simba.Schedule{}, err
-			}
-			words = words[1:]
-		}
+	prefixed, words, err := zone.CutPrefix(spec)
+	if err != nil {
+		return simba.Schedule{}, err
 	}
+	location = cmp.Or(prefixed, location)
 	text := strings.ToLower(strings.Join(words, " "))
 	if keyword, interval, _ := strings.Cut(text, " "); keyword == "@every" {
-		d, err := time.ParseDuration(interval)
+		d, err := duration.Parse(interval)
 		if err != nil {
 			return simba.Schedule{}, fmt.Errorf("@every: %w", err)
 		}
@@ -99,5 +107,5 @@ func (s settings) parse(words []string) (simba.Schedule, error) {
 	if err != nil {
 		return simba.Schedule{}, err
 	}
-	return simba.OnCalendar(calendar{wall, zone, "TZ=" + zoneName(zone) + " " + wall.text}), nil
+	return simba.OnCalendar(calendar{wall, location, "TZ=" + zone.Name(location) + " " + wall.text}), nil
 }

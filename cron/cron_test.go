@@ -1,8 +1,6 @@
 package cron
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -51,20 +49,51 @@ func wantTicks(t *testing.T, schedule simba.Schedule, after string, ticks ...str
 func TestAcceptedExpressions(t *testing.T) {
 	const friday = "2026-01-02T10:00:00Z"
 	for spec, want := range map[string]string{
-		"30 2 * * *":                     "2026-01-03T02:30:00Z",
-		" 30\t2   *\t\t* * \n":           "2026-01-03T02:30:00Z",
-		"15 30 2 * * *":                  "2026-01-03T02:30:15Z",
-		"0 0 * * MON":                    "2026-01-05T00:00:00Z",
-		"0 0 * * mon":                    "2026-01-05T00:00:00Z",
-		"0 0 * * 7":                      "2026-01-04T00:00:00Z",
-		"0 0 * * 0":                      "2026-01-04T00:00:00Z",
-		"0 0 ? * Wed-THU":                "2026-01-07T00:00:00Z",
-		"0 0 9 JUL ?":                    "2026-07-09T00:00:00Z",
-		"0 0 3 * mon":                    "2026-01-03T00:00:00Z 2026-01-05T00:00:00Z",
-		"0 0 30 2 mon":                   "2026-02-02T00:00:00Z",
-		"0 0 */2 * mon":                  "2026-01-05T00:00:00Z 2026-01-19T00:00:00Z",
-		"0 0 29 2 */7":                   "2032-02-29T00:00:00Z 2060-02-29T00:00:00Z 2088-02-29T00:00:00Z 2128-02-29T00:00:00Z",
-		"0 23-1 * * *":                   "2026-01-02T23:00:00Z 2026-01-03T00:00:00Z 2026-01-03T01:00:00Z 2026-01-03T23:00:00Z",
+		"30 2 * * *":            "2026-01-03T02:30:00Z",
+		" 30\t2   *\t\t* * \n":  "2026-01-03T02:30:00Z",
+		"15 30 2 * * *":         "2026-01-03T02:30:15Z",
+		"0 0 * * MON":           "2026-01-05T00:00:00Z",
+		"0 0 * * mon":           "2026-01-05T00:00:00Z",
+		"0 0 * * 7":             "2026-01-04T00:00:00Z",
+		"0 0 * * 0":             "2026-01-04T00:00:00Z",
+		"0 0 ? * Wed-THU":       "2026-01-07T00:00:00Z",
+		"0 0 9 JUL ?":           "2026-07-09T00:00:00Z",
+		"0 0 3 * mon":           "2026-01-03T00:00:00Z 2026-01-05T00:00:00Z",
+		"0 0 30 2 mon":          "2026-02-02T00:00:00Z",
+		"0 0 */2 * mon":         "2026-01-05T00:00:00Z 2026-01-19T00:00:00Z",
+		"0 0 29 2 */7":          "2032-02-29T00:00:00Z 2060-02-29T00:00:00Z 2088-02-29T00:00:00Z 2128-02-29T00:00:00Z",
+		"0 23-1 * * *":          "2026-01-02T23:00:00Z 2026-01-03T00:00:00Z 2026-01-03T01:00:00Z 2026-01-03T23:00:00Z",
+		"*/60 8-21 * * *":       "2026-01-02T11:00:00Z 2026-01-02T12:00:00Z",
+		"*/90 * * * *":          "2026-01-02T11:00:00Z 2026-01-02T12:00:00Z",
+		"0 */24 * * *":          "2026-01-03T00:00:00Z 2026-01-04T00:00:00Z",
+		"0 9-12/4 * * *":        "2026-01-03T09:00:00Z 2026-01-04T09:00:00Z",
+		"0 0 */100,1-7 * MON":   "2026-01-05T00:00:00Z 2026-02-02T00:00:00Z",
+		"0 /20 * * * ?":         "2026-01-02T10:20:00Z",
+		"0 0 1 June Tuesday":    "2026-06-01T00:00:00Z 2026-06-02T00:00:00Z",
+		"0 0 0 L * ?":           "2026-01-31T00:00:00Z 2026-02-28T00:00:00Z",
+		"0 0 15,L * *":          "2026-01-15T00:00:00Z 2026-01-31T00:00:00Z",
+		"0 0 0 L-3 * *":         "2026-01-28T00:00:00Z 2026-02-25T00:00:00Z",
+		"0 0 0 LW * ?":          "2026-01-30T00:00:00Z 2026-02-27T00:00:00Z",
+		"0 0 9 1W 7,8 ?":        "2026-07-01T09:00:00Z 2026-08-03T09:00:00Z",
+		"0 0 9 ? * MON#1":       "2026-01-05T09:00:00Z 2026-02-02T09:00:00Z",
+		"0 0 9 * * 5#2":         "2026-01-09T09:00:00Z",
+		"0 0 0 * * 5L":          "2026-01-30T00:00:00Z",
+		"0 0 0 ? * THUL":        "2026-01-29T00:00:00Z",
+		"0 0 0 ? * L":           "2026-01-03T00:00:00Z 2026-01-10T00:00:00Z",
+		"0 0 9 * * 1-5":         "2026-01-05T09:00:00Z",
+		"0 0 9 ? * 0":           "2026-01-04T09:00:00Z",
+		"0 0 9 ? * 1-7":         "2026-01-03T09:00:00Z",
+		"0 0 13 * +FRI":         "2026-02-13T00:00:00Z 2026-03-13T00:00:00Z",
+		"30 0 0 3 * |MON":       "2026-01-03T00:00:30Z 2026-01-05T00:00:30Z",
+		"0 0 12 * * ? *":        "2026-01-02T12:00:00Z 2026-01-03T12:00:00Z",
+		"0 0/5 * 1/1 * ? *":     "2026-01-02T10:05:00Z",
+		"0 0 12 ? * MON-FRI *":  "2026-01-02T12:00:00Z 2026-01-05T12:00:00Z",
+		"0 0 0 1 1 ? 2027/3":    "2027-01-01T00:00:00Z 2030-01-01T00:00:00Z",
+		"0 0 0 1 1 ? */2":       "2028-01-01T00:00:00Z",
+		"0 0 0 1 1 ? 2027,2199": "2027-01-01T00:00:00Z 2199-01-01T00:00:00Z 0001-01-01T00:00:00Z",
+		"@every 1d":             "2026-01-03T00:00:00Z",
+		"TZ=+05:30 @daily":      "2026-01-02T18:30:00Z",
+		"TZ=CET-1CEST,M3.5.0,M10.5.0/3 30 2 29 3 *": "2026-03-29T01:00:00Z 2027-03-29T00:30:00Z",
 		"@hourly":                        "2026-01-02T11:00:00Z",
 		"@DAILY":                         "2026-01-03T00:00:00Z",
 		"@midnight":                      "2026-01-03T00:00:00Z",
@@ -97,15 +126,26 @@ var refused = map[string]string{
 	"60 * * * * *":              `second "60"`,
 	"0 24 * * *":                `hour "24"`,
 	"0 0 0 * *":                 `day of month "0"`,
-	"0 0 L * *":                 `day of month "l"`,
+	"0 0 L-31 * *":              `day of month "l-31"`,
+	"0 0 1-5W * *":              "15W",
+	"0 0 * * L":                 "FRIL",
+	"0 0 * * MON#6":             `day of week "mon#6"`,
+	"0 0 30W 2 *":               "no further tick",
+	"0 L * * *":                 `hour "l"`,
+	"0~30 * * * *":              "give a number",
+	"H/15 * * * *":              "give a number",
+	"0 0 0 * * ? 27":            `year "27"`,
+	"0 0 0 * * ? 2001":          "no further tick",
+	"0 0 * * +":                 `day of week ""`,
+	"TZ=GMT+8 0 0 * * *":        "TZ=+08:00 for Java's meaning, or TZ=-08:00",
+	"@every 90":                 "unit",
 	"0 0 * 13 *":                `month "13"`,
 	"0 0 * * 8":                 `day of week "8"`,
 	"0 0 * * funday":            `day of week "funday"`,
 	", * * * *":                 `minute ","`,
 	"*-5 * * * *":               `minute "*-5"`,
-	"*/90 * * * *":              `minute "*/90"`,
 	"* * * *":                   "found 4 fields",
-	"* * * * * * *":             "found 7 fields",
+	"* * * * * * * *":           "found 8 fields",
 	"@reboot":                   "unknown descriptor",
 	"@daily 5":                  "unknown descriptor",
 	"@every":                    "@every",
@@ -127,32 +167,12 @@ func TestRefusedExpressionsNameTheField(t *testing.T) {
 	}
 }
 
-func TestZonesHaveNamesThatHostsCanCompare(t *testing.T) {
-	for want, zone := range map[string]*time.Location{
-		"Europe/Berlin": mustLoad(t, "Europe/Berlin"),
-		"UTC":           mustLoad(t, "Etc/UTC"),
-		"+01:00/+01:00": time.FixedZone("", 3600),
-		"+02:00/+02:00": time.FixedZone("UTC", 7200),
-		"+09:00/+09:00": time.FixedZone("Local", 9*3600),
-	} {
-		if got := nameByLink(zone, filepath.Join(t.TempDir(), "missing")); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-	link := filepath.Join(t.TempDir(), "localtime")
-	if err := os.Symlink("../usr/share/zoneinfo/Asia/Tokyo", link); err != nil {
-		t.Skip(err)
-	}
-	if got := nameByLink(time.FixedZone("Local", 9*3600), link); got != "Asia/Tokyo" {
-		t.Errorf("a host in Tokyo is in %q", got)
-	}
-}
-
 func FuzzParse(f *testing.F) {
 	for spec := range refused {
 		f.Add(spec, uint32(0))
 	}
 	f.Add("TZ=Australia/Lord_Howe */7 15,45 1-3 ? OCT sun", uint32(1_790_000_000))
+	f.Add("0 0 9 LW,L-2 * +FRIL,MON#2 2100/2", uint32(1))
 	f.Add("@every 1h", uint32(1))
 	f.Fuzz(func(t *testing.T, spec string, seconds uint32) {
 		schedule, err := Parse(spec)
@@ -161,6 +181,9 @@ func FuzzParse(f *testing.F) {
 		}
 		after := time.Unix(int64(seconds), 0)
 		tick := schedule.Next(after)
+		if tick.IsZero() && len(strings.Fields(spec)) >= len(fieldNames) {
+			return // its years are over
+		}
 		if !tick.After(after) {
 			t.Fatalf("the tick after %v is %v", after, tick)
 		}

@@ -80,7 +80,7 @@ func TestEndpointsThroughAnOutage(t *testing.T) {
 			t.Fatal(err)
 		}
 		synctest.Wait()
-		leader := fmt.Sprintf(`{"name":"a:b","status":"LEADER","token":%d,"remainingMillis":14950}`, client.Snapshot().Elections[0].Token)
+		leader := fmt.Sprintf(`{"name":"a:b","kind":"ELECTION","status":"LEADER","token":%d,"remainingMillis":14950}`, client.Snapshot().Elections[0].Token)
 		expect("GET /actuator/simba", 200, `"status":"LIVE","validForMillis":14950,"notLiveForMillis":0},"elections":[`+leader+`]}`)
 		expect("GET /actuator/simba/a:b", 200, leader)
 		expect("GET /actuator/simba/A:B", 404, "")
@@ -98,5 +98,27 @@ func TestEndpointsThroughAnOutage(t *testing.T) {
 		go client.Group("g", 3).Run(t.Context(), func(context.Context, *simba.Term, int) error { return nil }) //nolint:errcheck // ends with the client
 		time.Sleep(2 * lease)
 		expect("GET /actuator/health", 200, `"groups":[{"name":"g","status":"LEADER","partitions":3,"held":3,"members":1}]`)
+	})
+}
+
+func TestHealthExplainsARecoveryAndStaysUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := memory.New()
+		if _, err := store.OpenSession(t.Context(), backend.OpenRequest{LeaseDuration: time.Minute, Loss: &backend.Loss{}}); err != nil {
+			t.Fatal(err)
+		}
+		client, err := simba.New(store, simba.WithDrift(0), simba.WithLogger(slog.New(slog.DiscardHandler)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer client.Close()
+		time.Sleep(time.Second + time.Millisecond)
+		reply := httptest.NewRecorder()
+		simbahttp.Health(client).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
+		for _, part := range []string{`"recovery":{"cause":"writes_lost","explanation":"the store may have lost writes`, `"remainingMillis":59000}`} {
+			if reply.Code != http.StatusOK || !strings.Contains(reply.Body.String(), part) {
+				t.Errorf("got %d %s, want 200 with %s", reply.Code, reply.Body, part)
+			}
+		}
 	})
 }

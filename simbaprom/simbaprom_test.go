@@ -18,8 +18,9 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/simba-go/simba"
+	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/memory"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/testserver"
 	"github.com/simba-go/simba/simbaprom"
 )
 
@@ -37,8 +38,12 @@ func Example() {
 const epoch = 946684800
 
 func observed(t *testing.T, test func(t *testing.T, client *simba.Client, scrape func(want ...string) string)) {
+	observedOn(t, func() backend.Backend { return memory.New() }, test)
+}
+
+func observedOn(t *testing.T, store func() backend.Backend, test func(*testing.T, *simba.Client, func(want ...string) string)) {
 	synctest.Test(t, func(t *testing.T) {
-		client, err := simba.New(memory.New(), simba.WithLogger(slog.New(slog.DiscardHandler)))
+		client, err := simba.New(store(), simba.WithLogger(slog.New(slog.DiscardHandler)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -91,7 +96,7 @@ func TestAnElectionFromStartToStop(t *testing.T) {
 	})
 }
 
-func TestLocksAndPartitionsAreNeverLabels(t *testing.T) {
+func TestLocksAreNeverLabelsAndPartitionsUpToALimit(t *testing.T) {
 	observed(t, func(t *testing.T, client *simba.Client, scrape func(...string) string) {
 		err := client.Lock("invoice-42").Do(t.Context(), func(context.Context, *simba.Term) error {
 			scrape("simba_locks_held 1")
@@ -100,7 +105,7 @@ func TestLocksAndPartitionsAreNeverLabels(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		go client.Group("billing.eu", 100).Schedule(t.Context(), simba.Every(time.Minute), //nolint:errcheck // ends with the client
+		go client.Group("billing.eu", 200).Schedule(t.Context(), simba.Every(time.Minute), //nolint:errcheck // ends with the client
 			func(_ context.Context, _ *simba.Term, partition int) error {
 				if partition == 7 {
 					return errors.New("no")
@@ -109,11 +114,28 @@ func TestLocksAndPartitionsAreNeverLabels(t *testing.T) {
 			})
 		time.Sleep(90 * time.Second)
 		text := scrape("simba_locks_held 0", `simba_work_seconds_count{name="",outcome="completed"} 1`,
-			`simba_work_seconds_count{name="billing.eu",outcome="completed"} 99`, `simba_partitions_held{name="billing.eu"} 100`,
+			`simba_work_seconds_count{name="billing.eu",outcome="completed"} 199`, `simba_partitions_held{name="billing.eu"} 200`,
 			`simba_job_last_success_timestamp_seconds{name="billing.eu"} 0`, timeLine("due", "billing.eu", 60))
-		if strings.Contains(text, "invoice") || strings.Contains(text, "billing.eu.") {
+		scrape(`simba_leadership{name="billing.eu.127"} 1`, `simba_work_seconds_count{name="billing.eu.7",outcome="failed"} 1`)
+		if strings.Contains(text, "invoice") || strings.Contains(text, "billing.eu.128") {
 			t.Error(text)
 		}
+	})
+}
+
+func TestALossThatOnlyTheReleaseFindsIsCounted(t *testing.T) {
+	var store backend.Backend
+	newStore := func() backend.Backend { store = memory.New(); return store }
+	observedOn(t, newStore, func(t *testing.T, client *simba.Client, scrape func(...string) string) {
+		scrape("simba_lost_before_release_total 0")
+		err := client.Lock("job").Do(t.Context(), func(ctx context.Context, term *simba.Term) error {
+			_, err := store.(backend.Breaker).Break(ctx, backend.BreakRequest{Lease: backend.Lease{Name: "job", Token: term.Token()}})
+			return err
+		})
+		if !errors.Is(err, simba.ErrTermExpired) {
+			t.Errorf("Do gave %v", err)
+		}
+		scrape("simba_lost_before_release_total 1")
 	})
 }
 

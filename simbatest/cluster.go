@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba"
-	"github.com/simba-go/simba/internal/memstore"
+	"github.com/simba-go/simba/internal/store/memstore"
 )
 
 // patience is how much virtual time may pass before a wait fails the test.
@@ -35,7 +35,8 @@ type Cluster struct {
 	mu        sync.Mutex // guards the faults of the cluster, its nodes and their processes
 	changed   chan struct{}
 	storeDown bool
-	processes []*process // also those that have ended
+	processes []*process       // also those that have ended
+	sessions  map[string]*Node // by id
 }
 
 // Run calls story with an empty cluster, in a synctest bubble of its own. Use the
@@ -70,7 +71,7 @@ func refuseBubble(t *testing.T) {
 }
 
 func newCluster(t *testing.T, log slog.Handler, s settings) *Cluster {
-	return &Cluster{t: t, store: memstore.New(memstore.Config{}), log: log, options: s.client, changed: make(chan struct{})}
+	return &Cluster{t: t, store: newStore(), log: log, options: s.client, changed: make(chan struct{}), sessions: map[string]*Node{}}
 }
 
 // close may be called again.
@@ -137,39 +138,6 @@ func (c *Cluster) Await(what string, holds func() bool) time.Duration {
 		}
 	}
 	return time.Since(began)
-}
-
-// Leader returns the node with a valid term for an election, a lock or a
-// partition ("GROUP.PARTITION"), or nil. A node that is cut off or paused leads
-// until its deadline. Two can hold a term only after [Node.ExpireSession], and
-// then the one with the higher token leads.
-func (c *Cluster) Leader(name string) *Node {
-	c.t.Helper()
-	if err := simba.ValidateName(name); err != nil {
-		c.t.Fatal(err)
-	}
-	synctest.Wait()
-	var (
-		leader  *Node
-		highest int64
-	)
-	for _, p := range c.processes {
-		if token := p.token(name); token > highest {
-			leader, highest = p.node, token
-		}
-	}
-	return leader
-}
-
-// AwaitLeader lets time pass until the name has a leader other than those in
-// except, and returns it. It fails the test after an hour.
-func (c *Cluster) AwaitLeader(name string, except ...*Node) (leader *Node) {
-	c.t.Helper()
-	c.Await("a leader of "+name, func() bool {
-		leader = c.Leader(name)
-		return leader != nil && !slices.Contains(except, leader)
-	})
-	return leader
 }
 
 // StoreDown makes the store refuse every call. Its data stays and its clock runs.

@@ -1,6 +1,7 @@
 // Package simbatest tests code that uses Simba, with no server and no waiting.
 //
-//   - [NewTerm] makes a term for a unit test of some work.
+//   - [NewTerm] makes a term for a unit test of some work, and [NewTermOn] one on a real store.
+//     [NewSharedTerm] and [NewSharedTermOn] make shared ones.
 //   - [Run] tells a story of faults to a [Cluster] of real clients, in virtual time.
 //   - [Simulate] draws such stories from seeds, and checks an invariant throughout.
 //   - [CheckFencing] checks that a resource refuses stale tokens.

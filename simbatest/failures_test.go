@@ -48,8 +48,9 @@ var failures = map[string]struct {
 	"unchecked": {simulating(simbatest.Scenario{Program: runReport}), []string{"needs a Program, and an Invariant"}},
 	"unexpected": {simulating(simbatest.Scenario{Program: runReport, Finally: func() error { return nil }}, simbatest.ExpectViolation()),
 		[]string{"expected a violation"}},
-	"name":   {func(t *testing.T) { simbatest.NewTerm(t, "a b") }, []string{"invalid name"}},
+	"name":   {func(t *testing.T) { simbatest.NewTerm(t, "a\nb") }, []string{"invalid name"}},
 	"reason": {func(t *testing.T) { _, c := simbatest.NewTerm(t, "a"); c.End("bored") }, []string{`"bored" is not a reason`}},
+	"share":  {func(t *testing.T) { _, c := simbatest.NewSharedTerm(t, "a"); c.End(simba.ReasonSteppedDown) }, []string{"does not step down"}},
 	"next":   {func(t *testing.T) { _, c := simbatest.NewTerm(t, "a"); c.Next(); c.Next() }, []string{"has a successor"}},
 }
 

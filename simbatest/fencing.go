@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/simba-go/simba"
-	"github.com/simba-go/simba/internal/memstore"
 )
 
 // FencedStore is the resources that a fence guards, such as the rows of a table,
@@ -108,10 +107,10 @@ func checkIndependent(r *resource) {
 }
 
 func checkStaleTerm(r *resource) {
-	store := memstore.New(memstore.Config{})
+	store := newStore()
 	var tokens [2]int64
 	for i := range tokens {
-		holder, err := win(store, "fenced", nil)
+		holder, err := win(store, "fenced", lead, nil)
 		if err != nil {
 			r.fail(err)
 			return

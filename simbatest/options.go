@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba"
+	"github.com/simba-go/simba/internal/store/memstore"
 )
 
 // Option configures [Run], [Simulate] or [NewTerm]. Here and elsewhere, a nil
@@ -71,3 +72,7 @@ func WithDuration(d time.Duration) SimulateOption {
 func ExpectViolation() SimulateOption {
 	return simulateOption(func(s *settings) { s.expectViolation = true })
 }
+
+// newStore lets a test end a session and see the successor at once, where a real
+// store would first wait for a lease.
+func newStore() *memstore.Store { return memstore.New(memstore.Config{IgnoreLosses: true}) }

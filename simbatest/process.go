@@ -8,7 +8,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/faultlink"
+	"github.com/simba-go/simba/internal/testing/faultlink"
 )
 
 // ErrCrashed is what [Gate] returns on a node that has crashed.
@@ -28,7 +28,7 @@ type process struct {
 	ended     chan struct{}
 
 	paused, crashed bool
-	tokens          map[string]int64 // of its valid terms
+	terms           map[string][]holding // by name
 }
 
 type processKey struct{}
@@ -51,7 +51,7 @@ func Gate(ctx context.Context) error {
 func (n *Node) boot() {
 	c := n.cluster
 	c.t.Helper()
-	p := &process{node: n, link: faultlink.New(c.store), ended: make(chan struct{}), tokens: map[string]int64{}}
+	p := &process{node: n, link: faultlink.New(c.store), ended: make(chan struct{}), terms: map[string][]holding{}}
 	p.link.Set(p.carry)
 	var err error
 	p.client, err = simba.New(p.link, append([]simba.Option{
@@ -94,32 +94,6 @@ func (p *process) awaitEnd() {
 		p.node.cluster.t.Errorf("simbatest: node %s still runs %v after its context ended", p.node, patience)
 		_ = p.client.Shutdown(p.ctx) // This only begins it, for the context has ended.
 	}
-}
-
-func (p *process) note(e simba.Event) {
-	p.node.cluster.mu.Lock()
-	defer p.node.cluster.mu.Unlock()
-	switch e.Type {
-	case simba.EventElected:
-		p.tokens[e.Name] = e.Token
-	case simba.EventRevoked:
-		delete(p.tokens, e.Name)
-	}
-}
-
-// token is that of the process's valid term for a name, or zero.
-func (p *process) token(name string) int64 {
-	c := p.node.cluster
-	c.t.Helper()
-	if dropped := p.client.Snapshot().DroppedEvents; dropped > 0 {
-		c.t.Fatalf("simbatest: cannot tell who leads: node %s dropped %d events; use fewer partitions or faster listeners", p.node, dropped)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if p.crashed {
-		return 0
-	}
-	return p.tokens[name]
 }
 
 // hears says whether hints reach the process. The cluster is locked.

@@ -28,7 +28,7 @@ type Scenario struct {
 
 // Simulate runs a scenario on several nodes while they are paused, cut off,
 // slowed, crashed and restarted, replies are lost and the store goes down. None
-// of these faults lets two terms of a name be valid at once.
+// of these faults lets a name have more holders than it admits.
 //
 // Each seed is a subtest, such as "seed=7", in a synctest bubble of its own where
 // setUp makes fresh state. Simulate stops at the first that fails, and prints its

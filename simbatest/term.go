@@ -2,18 +2,13 @@ package simbatest
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
 	"testing"
-	"time"
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/faultlink"
-	"github.com/simba-go/simba/internal/memstore"
 )
 
-// TermControl is the test's hold on a term from [NewTerm].
+// TermControl is the test's hold on a term from [NewTerm] or one of its variants.
 type TermControl struct {
 	t      testing.TB
 	tenure *tenure
@@ -24,12 +19,41 @@ type TermControl struct {
 // checkpoints. It works inside a synctest bubble and outside one.
 func NewTerm(t testing.TB, name string, opts ...Option) (*simba.Term, *TermControl) {
 	t.Helper()
-	return newTerm(t, memstore.New(memstore.Config{}), name, newSettings(opts).client)
+	return newTerm(t, newStore(), name, lead, newSettings(opts).client)
 }
 
-func newTerm(t testing.TB, store *memstore.Store, name string, opts []simba.Option) (*simba.Term, *TermControl) {
+// NewSharedTerm is [NewTerm] for a term of a shared lock or a semaphore. Like any such
+// term it writes no checkpoint and does not step down. [TermControl.Next] gives the
+// exclusive term that follows it.
+func NewSharedTerm(t testing.TB, name string, opts ...Option) (*simba.Term, *TermControl) {
 	t.Helper()
-	won, err := win(store, name, opts)
+	return newTerm(t, newStore(), name, share, newSettings(opts).client)
+}
+
+// NewTermOn is [NewTerm] on a store of the test's, such as postgres.New(db), so that
+// the term passes that backend's Fence. It waits up to a minute for the name.
+//
+// Ending a term does not make the store wait as if it had lost writes.
+// [simba.ReasonTakenOver] waits for the term's fenced transactions, as `simba release`
+// does. To leave one open, as a frozen holder would, use [simba.ReasonSessionExpired].
+func NewTermOn(t testing.TB, store backend.Backend, name string, opts ...Option) (*simba.Term, *TermControl) {
+	t.Helper()
+	return newTerm(t, store, name, lead, newSettings(opts).client)
+}
+
+// NewSharedTermOn is [NewSharedTerm] on a store of the test's, as for [NewTermOn]. Several
+// such terms of one name are valid together.
+func NewSharedTermOn(t testing.TB, store backend.Backend, name string, opts ...Option) (*simba.Term, *TermControl) {
+	t.Helper()
+	return newTerm(t, store, name, share, newSettings(opts).client)
+}
+
+func newTerm(t testing.TB, store backend.Backend, name string, contend contest, opts []simba.Option) (*simba.Term, *TermControl) {
+	t.Helper()
+	if store == nil {
+		t.Fatal("simbatest: the store is nil")
+	}
+	won, err := win(store, name, contend, opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,7 +81,7 @@ func (c *TermControl) End(reason simba.Reason) {
 	}
 }
 
-// Next returns the name's next term, as another node would win it: with a higher
+// Next returns the name's next exclusive term, as another node would win it: with a higher
 // token, and the checkpoints so far. If this term is still valid, it is taken
 // over. Call Next once, and then on the control that it returns.
 func (c *TermControl) Next() (*simba.Term, *TermControl) {
@@ -68,85 +92,5 @@ func (c *TermControl) Next() (*simba.Term, *TermControl) {
 	}
 	old.succeeded = true
 	c.End(simba.ReasonTakenOver)
-	return newTerm(c.t, old.store, old.term.Name(), old.opts)
-}
-
-// tenure is a client that holds one term.
-type tenure struct {
-	store      *memstore.Store
-	opts       []simba.Option
-	link       *faultlink.Link
-	client     *simba.Client
-	session    string
-	term       *simba.Term
-	work       context.Context
-	cancelWork context.CancelCauseFunc
-	returned   chan struct{} // closed when the election is over
-	succeeded  bool
-}
-
-// win needs the name to be free.
-func win(store *memstore.Store, name string, opts []simba.Option) (*tenure, error) {
-	n := &tenure{store: store, opts: opts, link: faultlink.New(store), returned: make(chan struct{})}
-	client, err := simba.New(n.link, append([]simba.Option{simba.WithLogger(slog.New(slog.DiscardHandler))}, opts...)...)
-	if err != nil {
-		return nil, err
-	}
-	n.client = client
-	elected := make(chan struct{})
-	ctx, stop := context.WithCancel(context.Background())
-	go func() {
-		defer close(n.returned)
-		defer stop()
-		err = client.Election(name).Run(ctx, func(ctx context.Context, t *simba.Term) error {
-			defer stop() // There is no second term.
-			if n.term == nil {
-				n.term, n.session = t, client.Snapshot().Session.ID
-				n.work, n.cancelWork = context.WithCancelCause(ctx)
-				close(elected)
-				<-ctx.Done()
-			}
-			return nil
-		})
-	}()
-	select {
-	case <-elected:
-	case <-n.returned:
-		if n.term == nil {
-			n.close()
-			return nil, err
-		}
-	}
-	return n, nil
-}
-
-// end brings about what each reason stands for, and leaves the name free.
-func (n *tenure) end(reason simba.Reason) error {
-	name := n.term.Name()
-	switch reason {
-	case simba.ReasonStopped:
-		n.close()
-	case simba.ReasonSteppedDown:
-		n.client.Election(name).StepDown(time.Hour)
-	case simba.ReasonDeadlinePassed:
-		n.link.Fail()
-	case simba.ReasonSessionExpired:
-		n.store.Expire(n.session)
-		n.link.Hint(doubtSession)
-	case simba.ReasonTakenOver:
-		_, _ = n.store.Break(context.Background(), backend.BreakRequest{Lease: backend.Lease{Name: name, Token: n.term.Token()}})
-		n.link.Hint(doubtSession)
-	default:
-		return fmt.Errorf("simbatest: %q is not a reason for a term to end", reason)
-	}
-	<-n.term.Done()
-	<-n.work.Done()
-	n.close()
-	n.store.Expire(n.session)
-	return nil
-}
-
-func (n *tenure) close() {
-	_ = n.client.Close() // Its only work returns as soon as it is asked to.
-	<-n.returned
+	return newTerm(c.t, old.store.Backend, old.term.Name(), lead, old.opts)
 }

@@ -27,7 +27,8 @@ type options struct {
 }
 
 // WithFile reads a YAML, JSON or .properties file, whose name's ending tells
-// which. An empty path means no file, so that a flag can be passed as it is.
+// which, and the files that Spring Boot would read with it. An empty path means no
+// file, so that a flag can be passed as it is.
 func WithFile(path string) Option { return func(o *options) { o.sources.File = path } }
 
 // WithSetting sets a key, such as "simba.store", over the file and the
@@ -59,7 +60,8 @@ type Service struct {
 }
 
 // New reads the configuration and opens the client, without waiting for the
-// store. With simba.enabled false it opens nothing, and needs no store.
+// store. A configuration that names no store is an error. With simba.enabled false
+// it opens nothing, and needs no store.
 func New(opts ...Option) (*Service, error) {
 	o := options{sources: config.Sources{Environ: os.Environ(), Overrides: map[string]string{}}}
 	for _, opt := range opts {
@@ -74,6 +76,9 @@ func New(opts ...Option) (*Service, error) {
 	if err != nil {
 		return nil, fmt.Errorf("simba: %w", err)
 	}
+	if len(cfg.Files) > 0 {
+		o.logger.Info("simba: read the configuration", "files", cfg.Files, "profiles", cfg.Profiles)
+	}
 	for _, warning := range cfg.Warnings {
 		o.logger.Warn("simba: " + warning)
 	}
@@ -86,7 +91,7 @@ func New(opts ...Option) (*Service, error) {
 	if err != nil {
 		return nil, fmt.Errorf("simba: %w", err)
 	}
-	s.client, err = simba.Open(url, slices.Concat([]simba.Option{simba.WithLogger(o.logger)}, o.client, cfg.ClientOptions())...)
+	s.client, err = simba.Open(url, slices.Concat([]simba.Option{simba.WithLogger(o.logger)}, o.client, cfg.ClientOptions)...)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"log/slog"
 	"strings"
@@ -14,7 +15,9 @@ import (
 	"time"
 
 	"github.com/simba-go/simba"
-	_ "github.com/simba-go/simba/backend/memory"
+	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/backend/memory"
+	"github.com/simba-go/simba/internal/testing/faultlink"
 	"github.com/simba-go/simba/starter"
 )
 
@@ -116,18 +119,28 @@ func TestSwitches(t *testing.T) {
 	}
 }
 
+func TestTheStoreIsLoggedAndNeverGuessed(t *testing.T) {
+	service, logged := newService(t)
+	if service.Close(); !strings.Contains(logged.String(), "store=memory:") {
+		t.Error(logged)
+	}
+	if _, err := starter.New(); err == nil || !strings.Contains(err.Error(), "no store is configured") {
+		t.Errorf("without a store: %v", err)
+	}
+}
+
 func TestAWrongJobStartsNone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		service, _ := newService(t, "jobs.daemon.every=1s", "jobs.single.partitions=2", "jobs.reprot.every=1s")
 		var runs counter
-		for _, name := range []string{"good", "twice", "twice", "daemon", "single", "a b"} {
+		for _, name := range []string{"good", "twice", "twice", "daemon", "single", ""} {
 			service.Lead(name, runs.work)
 		}
 		service.Lead("idle", nil)
 		service.Schedule("never", simba.Schedule{}, runs.work)
 		service.LeadPartitions("none", 0, runs.each)
 		err := runFor(t, service, time.Minute)
-		for _, name := range []string{"twice", "daemon", "single", "a b", "idle", "never", "none", "reprot"} {
+		for _, name := range []string{"twice", "daemon", "single", "", "idle", "never", "none", "reprot"} {
 			if err == nil || !strings.Contains(err.Error(), `job "`+name+`"`) || runs.Load() != 0 {
 				t.Errorf("%s: %v, %d runs", name, err, runs.Load())
 			}
@@ -142,6 +155,56 @@ func TestCloseEndsRun(t *testing.T) {
 		time.AfterFunc(time.Second, func() { service.Close() })
 		if err := service.Run(t.Context()); !errors.Is(err, simba.ErrClosed) {
 			t.Error(err)
+		}
+	})
+}
+
+// withoutState is a store whose table for state is missing until a time.
+func withoutState(until time.Time) backend.Owned {
+	link := faultlink.New(memory.New())
+	link.On("ReadState", func(land func() error) error {
+		if time.Now().Before(until) {
+			return fmt.Errorf("%w: there is no table simba_state", errors.ErrUnsupported)
+		}
+		return land()
+	})
+	return struct {
+		backend.Backend
+		io.Closer
+	}{link, io.NopCloser(nil)}
+}
+
+func init() {
+	backend.Register("without-state", func(string) (backend.Owned, error) { return withoutState(time.Now().Add(1500 * time.Millisecond)), nil })
+}
+
+func TestJobsOutlastAMissingTableForState(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		service, logged := newService(t, "store=without-state:")
+		var report, daemon counter
+		service.Schedule("report", simba.Every(time.Minute), report.work)
+		service.Lead("daemon", daemon.work)
+		if err := runFor(t, service, 150*time.Second); err != nil || report.Load() != 2 || daemon.Load() != 1 {
+			t.Errorf("%v, with %d reports and %d terms of the daemon", err, report.Load(), daemon.Load())
+		}
+		if service.Close(); !strings.Contains(logged.String(), "no table simba_state") {
+			t.Error(logged)
+		}
+	})
+}
+
+func TestASettingWinsOverAClientOption(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		service, err := starter.New(
+			starter.WithSetting("simba.store", "memory:"), starter.WithSetting("simba.session.lease-duration", "1m"),
+			starter.WithClientOptions(simba.WithLeaseDuration(time.Hour), simba.WithDrift(0), simba.WithMargin(time.Second)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer service.Close()
+		synctest.Wait()
+		if got := service.Client().Snapshot().Session.ValidFor; got != 59*time.Second {
+			t.Errorf("the session is valid for %v", got)
 		}
 	})
 }

@@ -1,5 +1,6 @@
 // Package backendtest checks a backend against the contract of package backend.
-// A backend's tests make one call, to [Run].
+// A backend's tests make one call, to [Run], and if it acts on a [backend.Loss],
+// another to [RunRecovery].
 //
 // The checks judge by the times at which calls were sent and answered, so a slow
 // machine does not fail them: one that was too slow to tell is run again with a
@@ -33,6 +34,12 @@ type settings struct {
 	lease   time.Duration
 	slack   time.Duration
 	abandon func(backend.Session)
+	batch   int
+
+	clockTokens bool
+	// These are set for the checks of RunRecovery.
+	connect func() backend.Backend
+	forget  func()
 }
 
 // WithLeaseDuration sets the lease of the sessions whose expiry is awaited. The
@@ -55,8 +62,20 @@ func WithAbandon(abandon func(backend.Session)) Option {
 	return func(s *settings) { s.abandon = abandon }
 }
 
+// WithLargeBatch sets how many names the largest batch has, for a store that writes each
+// name by itself. The default is 1,024, which is the most that a client sends.
+func WithLargeBatch(names int) Option {
+	return func(s *settings) { s.batch = names }
+}
+
+// WithClockTokens says that the store's tokens follow its clock, which must be within
+// a few minutes of this host's.
+func WithClockTokens() Option {
+	return func(s *settings) { s.clockTokens = true }
+}
+
 // Run runs each check as a subtest, and skips those of the optional interfaces
-// that the backend lacks.
+// that the backend lacks. It finds those of a session with [backend.OpenResult.Offered].
 //
 // It calls newBackend once for each check, with that check's t, on which it must
 // not call Parallel. About a dozen checks run at once, with up to 50 sessions in
@@ -68,6 +87,9 @@ func Run(t *testing.T, newBackend func(t *testing.T) backend.Backend, opts ...Op
 	cfg := newSettings(opts)
 	if cfg.lease <= 0 || cfg.slack < 0 {
 		t.Fatalf("backendtest: the lease (%v) must be positive and the slack (%v) not negative", cfg.lease, cfg.slack)
+	}
+	if cfg.batch <= 0 {
+		t.Fatalf("backendtest: the large batch (%d) must be positive", cfg.batch)
 	}
 	run := func(c check) {
 		t.Run(c.name, func(t *testing.T) {
@@ -96,7 +118,7 @@ func Run(t *testing.T, newBackend func(t *testing.T) backend.Backend, opts ...Op
 }
 
 func newSettings(opts []Option) settings {
-	cfg := settings{lease: time.Second}
+	cfg := settings{lease: time.Second, batch: 1024}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&cfg)
@@ -135,6 +157,11 @@ var waitingChecks = []check{
 	{"StateAfterExpiry", stateAfterExpiry},
 	{"ListAfterExpiry", listAfterExpiry},
 	{"HintsReportReleases", hintsReportReleases},
+	{"ReservationRunsOut", reservationRunsOut},
+	{"QueueDeadTickets", deadTicketsRunOutTogether},
+	{"QueueShareRunsOut", shareRunsOut},
+	{"QueueHints", hintsWakeOnlyTheNext},
+	{"ControlHints", controlHints},
 }
 
 var promptChecks = []check{
@@ -166,4 +193,20 @@ var promptChecks = []check{
 	{"List", list},
 	{"ListStates", listStates},
 	{"Break", breakByToken},
+	{"Reservation", reservation},
+	{"ReleaseFindsLoss", releaseFindsLoss},
+	{"RepeatedReleaseIsNoLoss", repeatedReleaseIsNoLoss},
+	{"LastTokens", lastTokens},
+	{"StateCompareAndSet", stateCompareAndSet},
+	{"StateBatches", stateBatches},
+	{"StateBatchRefusals", stateBatchRefusals},
+	{"QueueOrder", queueKeepsOrder},
+	{"QueueTicketsLeave", ticketsLeave},
+	{"QueueReadersAndWriters", readersAndWriters},
+	{"QueueLimits", sharesKeepTheirLimit},
+	{"QueueChurn", sharesUnderChurn},
+	{"QueueListAndBreak", sharesAreListedAndBroken},
+	{"ControlsCompareAndSet", controlsCompareAndSet},
+	{"ControlsHaveOneWinner", controlsHaveOneWinner},
+	{"StateIsDeleted", stateIsDeleted},
 }

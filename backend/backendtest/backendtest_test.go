@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/memstore"
+	"github.com/simba-go/simba/internal/store/memstore"
+	"github.com/simba-go/simba/internal/store/recovery"
 )
 
 var allChecks = slices.Concat(waitingChecks, promptChecks)
@@ -160,16 +161,83 @@ func TestSlackAllowsLateExpiry(t *testing.T) {
 	}
 }
 
-func TestSkipsWhatIsNotOffered(t *testing.T) {
-	var skipped []string
-	for _, c := range allChecks {
-		err := judgeInVirtualTime(t, c, func() backend.Backend { return pingingStore{memstore.New(memstore.Config{})} })
-		if errors.Is(err, errNotOffered) {
-			skipped = append(skipped, c.name)
+// decorated changes what OpenSession returns, and has none of a backend's optional interfaces.
+type decorated struct {
+	backend.Backend
+	change func(*backend.OpenResult)
+}
+
+func (d decorated) OpenSession(ctx context.Context, req backend.OpenRequest) (backend.OpenResult, error) {
+	res, err := d.Backend.OpenSession(ctx, req)
+	d.change(&res)
+	return res, err
+}
+
+func TestSkipsOnlyWhatIsNotOffered(t *testing.T) {
+	wrap := func(res *backend.OpenResult) { res.Session = struct{ backend.Session }{res.Session} }
+	unset := func(res *backend.OpenResult) { res.Abilities = backend.Abilities{} }
+	const ofTheBackend = "ListAfterExpiry ReservationRunsOut ValidOptions List ListStates Break Reservation ReleaseFindsLoss QueueListAndBreak"
+	for name, test := range map[string]struct {
+		change func(*backend.OpenResult)
+		want   string
+	}{
+		"a wrapped session":  {wrap, ofTheBackend},
+		"Abilities is unset": {unset, ofTheBackend},
+		"both": {
+			func(res *backend.OpenResult) { wrap(res); unset(res) },
+			"StateAfterExpiry ListAfterExpiry HintsReportReleases ReservationRunsOut QueueDeadTickets QueueShareRunsOut QueueHints ControlHints ValidOptions StateValues StateStampOrder StateNeedsLease StateHandover List ListStates Break Reservation ReleaseFindsLoss StateCompareAndSet StateBatches StateBatchRefusals " +
+				"QueueOrder QueueTicketsLeave QueueReadersAndWriters QueueLimits QueueChurn QueueListAndBreak ControlsCompareAndSet ControlsHaveOneWinner StateIsDeleted",
+		},
+	} {
+		var skipped []string
+		for _, c := range allChecks {
+			err := judgeInVirtualTime(t, c, func() backend.Backend { return decorated{memstore.New(memstore.Config{}), test.change} })
+			if errors.Is(err, errNotOffered) {
+				skipped = append(skipped, c.name)
+			} else if err != nil {
+				t.Errorf("%s: %s: %v", name, c.name, err)
+			}
+		}
+		if got := strings.Join(skipped, " "); got != test.want {
+			t.Errorf("%s:\nskipped %s\nwant    %s", name, got, test.want)
 		}
 	}
-	want := "StateAfterExpiry ListAfterExpiry HintsReportReleases ValidOptions StateValues StateStampOrder StateNeedsLease StateHandover List ListStates Break"
-	if got := strings.Join(skipped, " "); got != want {
-		t.Errorf("skipped %s\nwant    %s", got, want)
+}
+
+// forgetful connects to one store, and changes each request that opens a session.
+type forgetful struct {
+	backend.Backend
+	open func(*backend.OpenRequest)
+}
+
+func (f forgetful) OpenSession(ctx context.Context, req backend.OpenRequest) (backend.OpenResult, error) {
+	f.open(&req)
+	return f.Backend.OpenSession(ctx, req)
+}
+
+func TestCatchesBackendsThatRecoverBadly(t *testing.T) {
+	sound := func(*backend.OpenRequest) {}
+	for fault, broken := range map[string]struct {
+		check string
+		cfg   memstore.Config
+		open  func(*backend.OpenRequest)
+	}{
+		"ignores a report":       {"ReportedLossStopsAllGrants", memstore.Config{IgnoreLosses: true}, sound},
+		"drops a later report":   {"OneWaitForOneLoss", memstore.Config{}, func(req *backend.OpenRequest) { req.Loss = nil }},
+		"does not wait":          {"EmptiedStoreIsNoticed", memstore.Config{RecoveryWait: recovery.FixedWait(0)}, sound},
+		"waits for each session": {"ExpiryIsNoLoss", memstore.Config{}, func(req *backend.OpenRequest) { req.Loss = &backend.Loss{} }},
+	} {
+		c := recoveryChecks[slices.IndexFunc(recoveryChecks, func(c check) bool { return c.name == broken.check })]
+		judge := func(cfg memstore.Config, open func(*backend.OpenRequest)) error {
+			store := memstore.New(cfg)
+			connect := func() backend.Backend { return forgetful{store.Connect(), open} }
+			return judgeInVirtualTime(t, c, connect, func(s *settings) { s.connect, s.forget = connect, func() { store.Restore(memstore.Backup{}) } })
+		}
+		if err := judge(memstore.Config{}, sound); err != nil {
+			t.Errorf("%s fails a sound backend: %v", c.name, err)
+		}
+		if judge(broken.cfg, broken.open) == nil {
+			t.Errorf("%s passes a backend that %s", c.name, fault)
+		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/memstore"
+	"github.com/simba-go/simba/internal/store/memstore"
 )
 
 type (
@@ -143,8 +143,34 @@ var brokenBackends = []struct {
 		})},
 	{"reads state from behind", "StateHandover", "that a new holder read", faults{read: readBehind}},
 	{"lists by pattern", "List", "the listed holders", faults{list: listByPattern}},
+	{"ignores what a write replaces", "StateCompareAndSet", "want a conflict",
+		faults{write: func(_ *faultySession, req *backend.WriteStateRequest) { req.Replaces = nil }}},
+	{"finds no loss at a release", "ReleaseFindsLoss", "calls lost",
+		answeringReleases(func(_ backend.Lease, res *backend.ReleaseResult) { res.Lost = nil })},
+	{"takes a repeated release for a loss", "RepeatedReleaseIsNoLoss", "calls lost",
+		answeringReleases(func(lease backend.Lease, res *backend.ReleaseResult) { res.Lost = []string{lease.Name} })},
+	{"gives no last tokens with a keep-alive", "LastTokens", "that KeepAlive gives",
+		renewing(func(_ backend.KeepAliveRequest, res *backend.KeepAliveResult, _ *error) { res.LastTokens = nil })},
+	{"lets anyone end a reservation", "Reservation", "the holder of a reserved name", faults{release: breakAndRelease}},
+	{"ends a reservation early", "ReservationRunsOut", "before the holder's deadline", askingFor(func(s *faultySession, names []string) []string {
+		s.store.free(s.store.current(names[0]))
+		return names
+	})},
 	{"breaks without the token", "Break", "with another token",
 		faults{breakOne: func(f *faultyStore, lease *backend.Lease) { *lease = f.current(lease.Name) }}},
+}
+
+func answeringReleases(change func(backend.Lease, *backend.ReleaseResult)) faults {
+	return faults{release: func(_ *faultySession, req backend.ReleaseRequest, next releaseCall) (backend.ReleaseResult, error) {
+		res, err := next(req)
+		change(req.Leases[0], &res)
+		return res, err
+	}}
+}
+
+func breakAndRelease(s *faultySession, req backend.ReleaseRequest, next releaseCall) (backend.ReleaseResult, error) {
+	s.store.free(req.Leases[0])
+	return next(req)
 }
 
 func checkThenExtend(s *faultySession, req backend.KeepAliveRequest, next keepAliveCall) (backend.KeepAliveResult, error) {

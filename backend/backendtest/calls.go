@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/simba-go/simba/backend"
@@ -17,11 +18,13 @@ type client struct {
 	t       *trial
 	session backend.Session
 	id      string
+	opened  backend.OpenResult
 	// short is set if the session has the lease that is meant to expire.
 	short bool
 	// life is how long the store may keep the session after a call.
 	life          time.Duration
 	renewInterval time.Duration
+	tickets       atomic.Int64 // the last ID
 
 	mu       sync.Mutex
 	promise  time.Time // until when the session is sure to last
@@ -37,12 +40,15 @@ func (t *trial) openMany(n int) []*client {
 	return clients
 }
 
-func (t *trial) openWith(req backend.OpenRequest) *client {
+func (t *trial) openWith(req backend.OpenRequest) *client { return t.openOn(t.store, req) }
+
+func (t *trial) openOn(store backend.Backend, req backend.OpenRequest) *client {
 	ctx, cancel := context.WithCancel(t.ctx)
-	defer cancel() // The session must outlive it.
+	defer cancel()                // The session must outlive it.
+	req.Scratch = t.forget == nil // The store may be shared, and in a recovery.
 	sent := time.Now()
 	c := &client{t: t, short: req.LeaseDuration == t.lease, promise: sent.Add(req.LeaseDuration)}
-	res, err := t.store.OpenSession(ctx, req)
+	res, err := store.OpenSession(ctx, req)
 	c.returned("OpenSession", sent, err)
 	if res.Session == nil {
 		t.failf("OpenSession returned no session and no error")
@@ -51,7 +57,7 @@ func (t *trial) openWith(req backend.OpenRequest) *client {
 	t.opened = append(t.opened, res.Session)
 	t.mu.Unlock()
 
-	c.session, c.id = res.Session, res.Session.ID()
+	c.session, c.id, c.opened = res.Session, res.Session.ID(), res
 	c.life = max(req.LeaseDuration, res.Remaining)
 	c.renewInterval = req.LeaseDuration / 5
 	if res.MaxRenewInterval > 0 {
@@ -95,7 +101,7 @@ func lend[T comparable](t *trial, call string, items []T) (lent []T, takeBack fu
 	}
 }
 
-// take copies a result's slice and wipes it, as its owner may.
+// take copies a result's slice and wipes the original, which trips up a backend that still uses it.
 func take[T any](items []T) []T {
 	defer clear(items)
 	return slices.Clone(items)
@@ -200,8 +206,10 @@ func (t *trial) expectRise(name string, earlier, later int64) {
 	}
 }
 
-// release asks again for the leases that are Busy, and returns the last Waiters.
-func (c *client) release(held tokens) map[string]int {
+// release asks again for the leases that are Busy. It returns the last answer, with
+// all that any answer called Lost.
+func (c *client) release(held tokens) backend.ReleaseResult {
+	var lost []string
 	for names := held.names(); ; c.t.pause(time.Millisecond, "Release to stop being Busy") {
 		leases := make([]backend.Lease, len(names))
 		for i, name := range names {
@@ -213,8 +221,10 @@ func (c *client) release(held tokens) map[string]int {
 		res, err := c.session.Release(c.t.ctx, backend.ReleaseRequest{Leases: lent})
 		c.returned("Release", sent, err)
 		takeBack()
+		lost = append(lost, res.Lost...)
 		if names = res.Busy; len(names) == 0 {
-			return res.Waiters
+			res.Lost = slices.Compact(slices.Sorted(slices.Values(lost)))
+			return res
 		}
 	}
 }

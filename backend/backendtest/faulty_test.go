@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/memstore"
+	"github.com/simba-go/simba/internal/store/memstore"
 )
 
 // hook stands in for one call; next is the sound one.

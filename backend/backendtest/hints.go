@@ -24,7 +24,7 @@ func (t *trial) openWatcher(names ...string) *watcher {
 		defer w.hintsMu.Unlock()
 		w.hints = append(w.hints, hint)
 	}})
-	w.watches = offered[backend.Watcher](t, w.session)
+	w.watches = offered[backend.Watcher](t, w.opened.Offered().Watcher)
 	w.watch(names...)
 	if !w.awaitHint(backend.Hint{Kind: backend.HintsOn}) {
 		t.failf("%w: hints, for the session sent no HintsOn", errNotOffered)
@@ -48,16 +48,17 @@ func (w *watcher) takeHints() []backend.Hint {
 }
 
 // awaitHint also settles for HintsOn, after which a client reads everything.
-func (w *watcher) awaitHint(want backend.Hint) bool {
+func (w *watcher) awaitHint(anyOf ...backend.Hint) bool {
 	for deadline := time.Now().Add(3 * w.t.lease); time.Now().Before(deadline); w.t.pause(time.Millisecond, "a hint") {
-		if slices.ContainsFunc(w.takeHints(), func(hint backend.Hint) bool { return hint == want || hint.Kind == backend.HintsOn }) {
+		if slices.ContainsFunc(w.takeHints(), func(hint backend.Hint) bool { return slices.Contains(anyOf, hint) || hint.Kind == backend.HintsOn }) {
 			return true
 		}
 	}
 	return false
 }
 
-// expectHint takes a lost hint for bad luck, but not in trial after trial.
+// expectHint has the check run again if the hint is missing, since a store may drop one.
+// The check fails if that happens in every trial.
 func (w *watcher) expectHint(what, name string) {
 	if !w.awaitHint(backend.Hint{Kind: backend.HintLease, Name: name}) {
 		w.t.tooSlowf("no hint came for %s", what)
@@ -71,7 +72,7 @@ func hintsReportReleases(t *trial) {
 		held := holder.win(name)
 		w.expectRefused(holder, held)
 		w.takeHints()
-		for freed, n := range holder.release(held) {
+		for freed, n := range holder.release(held).Waiters {
 			if freed != name || n < 0 || n > otherWatchers {
 				t.failf("Release of %s, which %d others watch, counts %d waiters for %s", name, otherWatchers, n, freed)
 			}
@@ -93,8 +94,8 @@ func hintsReportReleases(t *trial) {
 	w.watch(name)
 	handOver("a release after Unwatch and Watch", 1)
 
-	// Its Notify is nil.
-	offered[backend.Watcher](t, holder.session).Watch(backend.WatchRequest{Names: []string{sudden}})
+	// The holder's Notify is nil, and a Watch must not trip over that.
+	offered[backend.Watcher](t, holder.opened.Offered().Watcher).Watch(backend.WatchRequest{Names: []string{sudden}})
 	holder.release(holder.win(sudden))
 
 	leaving := t.openWatcher(name)

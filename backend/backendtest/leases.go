@@ -3,6 +3,7 @@ package backendtest
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/simba-go/simba/backend"
 )
@@ -89,11 +90,66 @@ func releaseNeedsOwner(t *trial) {
 	holder.expectHolds("after another session's Release with the holder's token", second)
 }
 
+func releaseFindsLoss(t *trial) {
+	c, successor := t.openRecovering(), t.open()
+	free, taken, used := t.name("free"), t.name("taken"), t.name("used")
+	held := c.win(free, taken, used, t.name("kept"))
+	for _, name := range []string{free, taken, used} {
+		t.breakLease(name, held[name], false)
+	}
+	won := successor.win(taken)
+	successor.release(successor.win(used))
+	same(t, "what Release calls lost", c.release(held).Lost, []string{free, taken, used})
+	successor.expectHolds("after the Release of a lost lease", won)
+}
+
+func repeatedReleaseIsNoLoss(t *trial) {
+	c, successor := t.open(), t.open()
+	held := c.win(t.name("job"))
+	expectNoLoss := func(when string) { same(t, "what Release calls lost "+when, c.release(held).Lost, nil) }
+	expectNoLoss("the first time")
+	expectNoLoss("the second time")
+	won := successor.winAfter(held)
+	expectNoLoss("while a successor holds the name")
+	successor.release(won)
+	expectNoLoss("after a successor has come and gone")
+	c.winAfter(won)
+	expectNoLoss("in the session's next term")
+}
+
+func lastTokens(t *trial) {
+	c, other := t.open(), t.open()
+	free, theirs, unused := t.name("free"), t.name("theirs"), t.name("unused")
+	want := backend.LastTokens{free: c.win(free)[free], theirs: other.win(theirs)[theirs], unused: 0}
+	c.release(tokens{free: want[free]})
+	if t.clockTokens && time.Since(time.UnixMicro(want[free])).Abs() > 20*time.Minute {
+		t.failf("the token %d is not the time in microseconds", want[free])
+	}
+	names := []string{free, theirs, unused}
+	read, err := t.store.Holders(t.ctx, backend.HoldersRequest{Names: names, LastTokens: true})
+	t.must("Holders", err)
+	if len(read.LastTokens) == 0 && !t.clockTokens {
+		t.failf("%w: last tokens", errNotOffered)
+	}
+	renewed, err := c.session.KeepAlive(t.ctx, backend.KeepAliveRequest{Names: names})
+	t.must("KeepAlive", err)
+	// A store whose tokens are counters may start every name that has no record from one
+	// shared number, which need not be 0.
+	if !t.clockTokens {
+		delete(want, unused)
+		delete(read.LastTokens, unused)
+		delete(renewed.LastTokens, unused)
+	}
+	same(t, "the last tokens that Holders gives", read.LastTokens, want)
+	same(t, "the last tokens that KeepAlive gives", renewed.LastTokens, want)
+}
+
 // awkwardNames are those that a store might take for one another, or cut short.
 func awkwardNames(t *trial) []string {
 	return []string{
 		t.name("job"), t.name("Job"), t.name("JOB"), t.name("job."), t.name("job.0"), t.name("job.00"),
 		t.name("job_0"), t.name("job:0"), t.name("job-0"), t.name("job:leases"), t.name("job..x"),
+		t.name("job~"), t.name("job%"), t.name("job%2E0"), "~" + t.name("job"), "~~" + t.name("job"),
 		t.longestName("a"), t.longestName("b"),
 	}
 }
@@ -115,7 +171,7 @@ func namesAreBytes(t *trial) {
 
 func largeBatches(t *trial) {
 	c, rival := t.open(), t.open()
-	names := t.names("job", 1024)
+	names := t.names("job", t.batch)
 	held := c.win(names...)
 	c.expectHolds("with a large batch", held)
 	rival.expectRefused(c, held)
@@ -125,7 +181,7 @@ func largeBatches(t *trial) {
 	rival.close()
 	t.expectFree("after Close with a large batch", names...)
 
-	groups, want := slices.Sorted(slices.Values(names[:128])), roster{}
+	groups, want := slices.Sorted(slices.Values(names[:min(128, len(names))])), roster{}
 	for _, group := range groups {
 		want[group] = ids(c)
 	}

@@ -3,6 +3,7 @@ package backendtest
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/simba-go/simba/backend"
 )
@@ -82,7 +83,7 @@ func listAfterExpiry(t *trial) {
 	c.win(name)
 	over := t.cutOff(c)
 	t.awaitEnd("the listed session", c.promise, over, func() sighting {
-		t.pause(4*t.pollInterval(), "the next listing") // A listing may be dear.
+		t.pause(4*t.pollInterval(), "the next listing") // A listing may be slow.
 		info, listed := t.list(backend.ListRequest{Prefix: t.prefix}).Sessions[c.id]
 		return sighting{listed, info.Remaining}
 	})
@@ -90,6 +91,77 @@ func listAfterExpiry(t *trial) {
 	res := t.list(backend.ListRequest{Prefix: t.prefix})
 	same(t, "the holders listed after expiry", res.Holders, nil)
 	same(t, "the members listed after expiry", res.Members, nil)
+}
+
+// breakLease returns the placeholder's id, if it asks for one.
+func (t *trial) breakLease(name string, token int64, reserve bool) string {
+	res, err := offered[backend.Breaker](t, t.store).Break(t.ctx, backend.BreakRequest{Lease: backend.Lease{Name: name, Token: token}, Reserve: reserve})
+	t.must("Break", err)
+	same(t, "whether Break took the lease from its holder", res.Freed, true)
+	same(t, "whether Break reserved the name", res.ReservedBy != "", reserve)
+	return res.ReservedBy
+}
+
+func (t *trial) expectReserved(when, name, placeholder string, rivals ...*client) {
+	same(t, "the holder of a reserved name "+when, t.holders(backend.HoldersRequest{Names: []string{name}})[name].Session, placeholder)
+	for _, rival := range rivals {
+		if a := rival.acquire(name)[0]; a.Outcome != backend.Held {
+			t.failf("Acquire of a reserved name %s = %+v, want Held", when, a)
+		}
+	}
+}
+
+func reservation(t *trial) {
+	c, successor, name := t.openRecovering(), t.open(), t.name("job")
+	held := c.win(name, t.name("other"))
+	taken := tokens{name: held[name]}
+	delete(held, name)
+	placeholder := t.breakLease(name, taken[name], true)
+	same(t, "the leases that KeepAlive lists after Break", c.keepAlive([]string{name, t.name("other")}, nil).leases, held)
+	// A store that counts no time of its own may give the placeholder a full lease instead.
+	if reserved := c.report(nil, name).Reserved; len(reserved) > 0 || t.clockTokens {
+		same(t, "what KeepAlive calls Reserved", reserved, []backend.Lease{{Name: name, Token: taken[name]}})
+	}
+	t.expectReserved("after Break", name, placeholder, c, successor)
+	if c.opened.Offered().StateStore != nil {
+		c.expectStale("after Break", name, stamped(taken[name], 1, "no"))
+	}
+
+	shown := t.holders(backend.HoldersRequest{Names: []string{name}})[name]
+	same(t, "the placeholder after a second Break", t.breakLease(name, shown.Token, true), placeholder)
+	successor.release(taken)
+	c.release(tokens{name: taken[name] - 1})
+	t.expectReserved("after the wrong releases", name, placeholder, successor)
+
+	same(t, "what the holder's Release calls lost", c.release(taken).Lost, []string{name})
+	won := successor.winAfter(taken)
+	c.release(taken)
+	successor.expectHolds("after the last holder repeated its Release", won)
+
+	t.breakLease(name, won[name], true)
+	t.breakLease(name, t.holders(backend.HoldersRequest{Names: []string{name}})[name].Token, false)
+	c.winAfter(won)
+}
+
+// The holder's session lives on, but it never releases the lease.
+func reservationRunsOut(t *trial) {
+	successor, name := t.openRecovering(), t.name("job")
+	c := t.openShort()
+	held := c.win(name)
+	promise := c.keepAlive(held.names(), nil).promise
+	t.breakLease(name, held[name], true)
+	for {
+		c.keepAlive(held.names(), nil)
+		if a := successor.acquire(name)[0]; owns(a) {
+			if t.within(time.Now(), promise) {
+				t.failf("a reserved name was granted %v before the holder's deadline", time.Until(promise))
+			}
+			t.expectRise(name, held[name], a.Token)
+			return
+		}
+		successor.keepAlive(nil, nil)
+		t.pause(2*t.pollInterval(), "the reservation to run out")
+	}
 }
 
 func breakByToken(t *trial) {

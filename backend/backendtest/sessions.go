@@ -38,12 +38,19 @@ func metadataIsKept(t *trial) {
 	}
 	names := t.names("job", len(samples))
 	for i, metadata := range samples {
-		t.openWith(backend.OpenRequest{LeaseDuration: longLease, Metadata: metadata}).win(names[i])
+		c := t.openWith(backend.OpenRequest{LeaseDuration: longLease, Metadata: metadata})
+		c.win(names[i])
+		c.join(names[i])
 	}
+	members, err := t.store.Members(t.ctx, backend.MembersRequest{Groups: names, Sessions: true})
+	t.must("Members", err)
 	holders := t.holders(backend.HoldersRequest{Names: names, Metadata: true})
 	same(t, "the number of holders", len(holders), len(names))
 	for i, want := range samples {
 		same(t, "the holder's metadata", holders[names[i]].Metadata, want)
+		if members.Sessions != nil {
+			same(t, "the member's metadata", members.Sessions[holders[names[i]].Session].Metadata, want)
+		}
 	}
 }
 

@@ -17,7 +17,9 @@ func stamped(token, seq int64, value string) backend.State {
 	return backend.State{Stamp: backend.Stamp{Token: token, Seq: seq}, Value: []byte(value)}
 }
 
-func (c *client) states() backend.StateStore { return offered[backend.StateStore](c.t, c.session) }
+func (c *client) states() backend.StateStore {
+	return offered[backend.StateStore](c.t, c.opened.Offered().StateStore)
+}
 
 func (t *trial) skipIfUnsupported(err error) {
 	if errors.Is(err, errors.ErrUnsupported) {
@@ -137,6 +139,41 @@ func stateStampOrder(t *trial) {
 	const writers = 6
 	t.inParallel(writers, func(i int) { c.tryWrite(name, slot, stamped(token, int64(writers-i), strings.Repeat("x", i))) })
 	c.expectState("after simultaneous writes", name, slot, stamped(token, writers, ""))
+}
+
+func stateCompareAndSet(t *trial) {
+	c, name := t.openRecovering(), t.name("job")
+	held := c.win(name)
+	swap := func(replaces backend.Stamp, state backend.State) error {
+		err := c.states().WriteState(t.ctx, backend.WriteStateRequest{Name: name, Slot: slot, State: state, Replaces: &replaces})
+		t.skipIfUnsupported(err)
+		return err
+	}
+	expectConflict := func(what string, err error, stored backend.Stamp) {
+		if conflict, ok := errors.AsType[*backend.StampConflictError](err); !ok || conflict.Stored != stored {
+			t.failf("a write %s: got error %v, want a conflict with %+v", what, err, stored)
+		}
+	}
+	first, second := stamped(held[name], 1, "first"), stamped(held[name], 2, "second")
+	expectConflict("over a value that is not there", swap(first.Stamp, second), backend.Stamp{})
+	same(t, "whether state is found after a conflict", c.read(name, slot).Found, false)
+	for range 2 {
+		t.must("a write to an empty slot", swap(backend.Stamp{}, first))
+	}
+	expectConflict("to a slot that is no longer empty", swap(backend.Stamp{}, second), first.Stamp)
+	t.must("a write over the stored value", swap(first.Stamp, second))
+	expectConflict("whose stamp falls", swap(second.Stamp, first), second.Stamp)
+
+	c.release(held)
+	err := swap(second.Stamp, stamped(held[name], 3, "no"))
+	if !errors.Is(err, backend.ErrStaleWrite) || errors.As(err, new(*backend.StampConflictError)) {
+		t.failf("a write after Release: got error %v, want ErrStaleWrite and no conflict", err)
+	}
+	third := stamped(c.winAfter(held)[name], 1, "third")
+	expectConflict("over a value that has been replaced", swap(first.Stamp, third), second.Stamp)
+	c.expectState("after conflicts", name, slot, second)
+	t.must("a write over the last term's value", swap(second.Stamp, third))
+	c.expectState("after a compare-and-set", name, slot, third)
 }
 
 func stateNeedsLease(t *trial) {

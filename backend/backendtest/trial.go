@@ -38,6 +38,7 @@ type trial struct {
 
 	mu     sync.Mutex
 	opened []backend.Session
+	tidy   []func()
 }
 
 func runTrial(parent context.Context, store backend.Backend, cfg settings, body func(*trial)) error {
@@ -51,7 +52,18 @@ func runTrial(parent context.Context, store backend.Backend, cfg settings, body 
 	var running sync.WaitGroup
 	running.Go(func() { body(t) })
 	running.Wait()
+	for _, tidy := range t.tidy {
+		running.Go(tidy)
+	}
+	running.Wait()
 	return context.Cause(verdict)
+}
+
+// atEnd runs tidy after the check, while its sessions are open.
+func (t *trial) atEnd(tidy func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.tidy = append(t.tidy, tidy)
 }
 
 func (t *trial) closeSessions() {
@@ -90,9 +102,10 @@ func same[T any](t *trial, what string, got, want T) {
 	}
 }
 
-// offered skips the check unless the backend or session has an optional interface.
-func offered[Optional, Base any](t *trial, base Base) Optional {
-	optional, ok := any(base).(Optional)
+// offered skips the check unless candidate has an optional interface. The candidate is
+// the backend, or a field of [backend.OpenResult.Offered], which may be nil.
+func offered[Optional any](t *trial, candidate any) Optional {
+	optional, ok := candidate.(Optional)
 	if !ok {
 		t.failf("%w: %v", errNotOffered, reflect.TypeFor[Optional]())
 	}

@@ -12,7 +12,7 @@ import (
 	"errors"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/memstore"
+	"github.com/simba-go/simba/internal/store/memstore"
 )
 
 func init() {

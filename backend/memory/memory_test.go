@@ -9,11 +9,19 @@ import (
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/backendtest"
 	"github.com/simba-go/simba/backend/memory"
+	"github.com/simba-go/simba/internal/store/memstore"
 )
 
 func TestConformance(t *testing.T) {
 	store := memory.New()
 	backendtest.Run(t, func(*testing.T) backend.Backend { return store }, backendtest.WithLeaseDuration(300*time.Millisecond))
+}
+
+func TestRecovery(t *testing.T) {
+	backendtest.RunRecovery(t, func(*testing.T) backendtest.Forgetful {
+		store := memstore.New(memstore.Config{ClockTokens: true})
+		return backendtest.Forgetful{Connect: store.Connect, Forget: func() { store.Restore(memstore.Backup{}) }}
+	}, backendtest.WithLeaseDuration(300*time.Millisecond), backendtest.WithClockTokens())
 }
 
 func open(t *testing.T, store backend.Backend) backend.Session {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/simba-go/simba/internal/sqlstore"
+	"github.com/simba-go/simba/internal/store/sqlstore"
 )
 
 // autocommitMemory is how long a connection is believed to have autocommit on.

@@ -31,3 +31,19 @@ CREATE TABLE IF NOT EXISTS simba_state (
     value mediumblob NOT NULL,
     PRIMARY KEY (name, slot)
 ) ENGINE = InnoDB;
+
+-- Only queues for locks, shared locks and semaphores need this table.
+CREATE TABLE IF NOT EXISTS simba_ticket (
+    place       bigint NOT NULL AUTO_INCREMENT,
+    name        varchar(128) CHARACTER SET ascii COLLATE ascii_bin NOT NULL,
+    session_id  char(32) CHARACTER SET ascii COLLATE ascii_bin     NOT NULL,
+    id          bigint NOT NULL,
+    share_limit bigint NOT NULL,
+    token       bigint NOT NULL DEFAULT 0,
+    holder      char(32) CHARACTER SET ascii COLLATE ascii_bin     NOT NULL DEFAULT '',
+    revoked     bigint NOT NULL DEFAULT 0,
+    added_at    bigint NOT NULL,
+    PRIMARY KEY (session_id, id),
+    KEY idx_ticket_place (place),
+    KEY idx_ticket_queue (name, token, place)
+) ENGINE = InnoDB;

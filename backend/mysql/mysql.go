@@ -2,8 +2,8 @@
 // fences the user's own transactions with them.
 //
 // Importing it registers the store URLs "mysql://", "mariadb://" and their
-// "jdbc:" forms. Besides the driver's parameters they take create-schema and
-// query-timeout.
+// "jdbc:" forms. Besides the driver's parameters they take create-schema,
+// query-timeout, recovery-wait and keep-names.
 package mysql
 
 import (
@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/sqlstore"
+	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/store/recovery"
+	"github.com/simba-go/simba/internal/store/sqlstore"
 )
 
 //go:embed init-simba-mysql.sql
@@ -38,13 +40,29 @@ func WithQueryTimeout(d time.Duration) Option {
 	return func(s *settings) { s.QueryTimeout = d }
 }
 
+// WithRecoveryWait sets how long nothing is granted after the store may have lost
+// writes. By default that is the longest lease in use; 0 suits a throwaway store.
+func WithRecoveryWait(d time.Duration) Option {
+	return func(s *settings) { s.RecoveryWait = recovery.FixedWait(d) }
+}
+
+// WithKeepNames deletes the record of any free name without state that long after
+// its last grant. Use it only once no JVM node and no node of the first version
+// will return: those would start such a name's tokens at 1 again.
+func WithKeepNames(d time.Duration) Option {
+	return func(s *settings) { s.Retention = names.KeepAllFor(d) }
+}
+
 // New returns a store in db, which it never closes. The driver must be
 // go-sql-driver/mysql, wrapped or not. Any isolation level, time zone and
 // autocommit setting will do.
+//
+// If db allows more than two connections, one is kept back from it while a client runs,
+// so that the application cannot starve the client.
 func New(db *sql.DB, opts ...Option) backend.Backend {
 	var driver sqlstore.Driver
 	if db != nil {
-		driver = newPool(db)
+		driver = usersPool{newPool(db)}
 	}
 	return sqlstore.New(driver, newDialect(), sqlstore.Configure(opts).Config)
 }

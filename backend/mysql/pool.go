@@ -9,26 +9,39 @@ import (
 
 	driver "github.com/go-sql-driver/mysql"
 
-	"github.com/simba-go/simba/internal/sqlstore"
+	"github.com/simba-go/simba/internal/store/sqlstore"
 )
 
 // The server's error numbers that matter here.
 const (
-	recordChanged       = 1020
-	databaseDenied      = 1044
-	accessDenied        = 1045
-	noDatabase          = 1046
-	unknownDatabase     = 1049
-	unknownColumn       = 1054
-	tableDenied         = 1142
-	unknownTable        = 1146
-	lockWaitTimeout     = 1205
-	deadlock            = 1213
-	preventedByOption   = 1290
-	definitionChanged   = 1412
-	passwordlessDenied  = 1698
-	readOnlyTransaction = 1792
-	readOnlyMode        = 1836
+	recordChanged        = 1020
+	tooManyConnections   = 1040
+	databaseDenied       = 1044
+	accessDenied         = 1045
+	noDatabase           = 1046
+	unknownDatabase      = 1049
+	unknownColumn        = 1054
+	unknownConnection    = 1094
+	killDenied           = 1095
+	hostDenied           = 1130
+	tableDenied          = 1142
+	columnDenied         = 1143
+	unknownTable         = 1146
+	unknownVariable      = 1193
+	tooManyOfTheUser     = 1203
+	lockWaitTimeout      = 1205
+	deadlock             = 1213
+	accountAtLimit       = 1226
+	preventedByOption    = 1290
+	definitionChanged    = 1412
+	passwordlessDenied   = 1698
+	readOnlyTransaction  = 1792
+	mustChangePassword   = 1820
+	readOnlyMode         = 1836
+	passwordExpired      = 1862
+	accountLocked        = 3118
+	lockedNoWait         = 3572
+	mariaDBAccountLocked = 4151
 )
 
 // pool implements sqlstore.Driver.
@@ -39,14 +52,19 @@ type pool struct {
 
 func newPool(db *sql.DB) pool { return pool{db, new(autocommit)} }
 
+// usersPool is a pool that the application uses too.
+type usersPool struct{ pool }
+
+func (p usersPool) Reserve() (release func()) { return sqlstore.KeepBack(p.db) }
+
 func (p pool) Capacity() int { return p.db.Stats().MaxOpenConnections }
 
-func (p pool) Run(ctx context.Context, st sqlstore.Statement) (count int64, err error) {
-	counter := counterOf(st.SQL)
+func (p pool) Run(ctx context.Context, st sqlstore.Statement) (written sqlstore.Written, err error) {
+	reader := readerOf(st.SQL)
 	st.SQL, st.Args = inline(st.SQL, st.Args), nil
-	err = sqlstore.Borrow(ctx, p.db, func(conn *sql.Conn) error {
+	err = sqlstore.Borrow(ctx, p.db, st.Priority, func(conn *sql.Conn) error {
 		err := p.autocommit.during(ctx, conn, func() (err error) {
-			count, err = sqlstore.RunOn(ctx, conn, st, counter)
+			written, err = sqlstore.RunOn(ctx, conn, st, reader)
 			return err
 		})
 		if isReadOnly(err) {
@@ -54,18 +72,24 @@ func (p pool) Run(ctx context.Context, st sqlstore.Statement) (count int64, err 
 		}
 		return err
 	})
-	return count, explain(err)
+	return written, explain(err)
 }
 
-func counterOf(statement string) func(sql.Result) (int64, error) {
+func readerOf(statement string) func(sql.Result) (sqlstore.Written, error) {
 	if strings.Contains(statement, reportValue) {
-		return sql.Result.LastInsertId
+		return readReport
 	}
-	return sql.Result.RowsAffected
+	return sqlstore.RowsAffected
+}
+
+func readReport(result sql.Result) (sqlstore.Written, error) {
+	rows, rowsErr := result.RowsAffected()
+	value, err := result.LastInsertId()
+	return sqlstore.Written{Rows: rows, Reports: true, Reported: value}, errors.Join(rowsErr, err)
 }
 
 func (p pool) Create(ctx context.Context, statements []string) error {
-	_, err := p.Run(ctx, sqlstore.Statement{SQL: statements[0]}) // It holds the table's indexes too.
+	_, err := p.Run(ctx, sqlstore.Statement{SQL: statements[0], Priority: sqlstore.Ordinary}) // It holds the table's indexes too.
 	return err
 }
 
@@ -73,12 +97,17 @@ func (pool) Classify(err error) sqlstore.Fault {
 	switch number(err) {
 	case deadlock, lockWaitTimeout, recordChanged, definitionChanged:
 		return sqlstore.Conflict
+	case tooManyConnections, tooManyOfTheUser, accountAtLimit:
+		return sqlstore.Busy
 	case unknownTable:
 		return sqlstore.MissingTable
 	case unknownColumn:
 		return sqlstore.MissingColumn
-	case tableDenied:
+	case tableDenied, columnDenied:
 		return sqlstore.Denied
+	case accessDenied, passwordlessDenied, hostDenied, databaseDenied, unknownDatabase, noDatabase,
+		mustChangePassword, passwordExpired, accountLocked, mariaDBAccountLocked:
+		return sqlstore.Unusable
 	default:
 		return sqlstore.OtherFault
 	}

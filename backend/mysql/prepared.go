@@ -7,11 +7,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/simba-go/simba/internal/sqlstore"
+	"github.com/simba-go/simba/internal/store/sqlstore"
 )
 
-// ownPool is a pool that was made for a URL, and prepares the short cuts of lone
-// names. A user's pool cannot: database/sql picks a prepared statement's
+// ownPool is a pool that was made for a URL, and prepares the short cuts that take
+// one name. A user's pool cannot: database/sql picks a prepared statement's
 // connection itself, and there autocommit may be off.
 type ownPool struct {
 	pool
@@ -24,23 +24,30 @@ type prepared struct {
 	order []int
 }
 
-func (p *ownPool) Run(ctx context.Context, st sqlstore.Statement) (int64, error) {
+func (p *ownPool) Run(ctx context.Context, st sqlstore.Statement) (sqlstore.Written, error) {
 	if !st.ShortCut || slices.ContainsFunc(st.Args, isList) {
 		return p.pool.Run(ctx, st)
 	}
 	statement, err := p.prepare(ctx, st.SQL)
 	if err != nil {
-		return 0, explain(err)
+		return sqlstore.Written{}, explain(err)
 	}
 	args := make([]any, len(statement.order))
 	for i, place := range statement.order {
 		args[i] = st.Args[place]
 	}
+	if st.Row != nil {
+		rows, err := statement.QueryContext(ctx, args...) //nolint:sqlclosecheck,rowserrcheck // ReadRows does both
+		if err == nil {
+			err = st.ReadRows(rows)
+		}
+		return sqlstore.Written{}, explain(err)
+	}
 	result, err := statement.ExecContext(ctx, args...)
 	if err != nil {
-		return 0, explain(err)
+		return sqlstore.Written{}, explain(err)
 	}
-	return counterOf(st.SQL)(result)
+	return readerOf(st.SQL)(result)
 }
 
 func isList(arg any) bool {

@@ -5,137 +5,163 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
-	"strconv"
+	"regexp"
+	"slices"
 	"strings"
 
 	driver "github.com/go-sql-driver/mysql"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/sqlstore"
+	"github.com/simba-go/simba/internal/store/sqlstore"
+	"github.com/simba-go/simba/internal/store/storeurl"
 )
 
 func init() {
-	for _, scheme := range []string{"mysql", "mariadb", "jdbc:mysql", "jdbc:mariadb"} {
+	// SQLAlchemy puts its driver after a plus. The last three are Rails's and Django's.
+	for _, scheme := range []string{"mysql", "mariadb", "jdbc:mysql", "jdbc:mariadb", "mysql+", "mariadb+", "mysql2", "trilogy", "mysqlgis"} {
 		backend.Register(scheme, open)
 	}
 }
 
-func open(location string) (backend.Owned, error) {
-	config, cfg, err := parseURL(location)
-	if err != nil {
-		return nil, err
-	}
-	connector, err := driver.NewConnector(config)
-	if err != nil {
-		return nil, err
-	}
-	db := sqlstore.OwnPool(sql.OpenDB(connector))
-	return sqlstore.Owned{Store: sqlstore.New(&ownPool{pool: newPool(db)}, newDialect(), cfg), Closer: db}, nil
+type ownedStore struct {
+	sqlstore.Owned
+	backend.Description
 }
 
-func parseURL(location string) (config *driver.Config, cfg sqlstore.Config, err error) {
-	parsed, params, err := sqlstore.ParseURL(location)
+func open(location string) (backend.Owned, error) {
+	t, err := parseURL(location)
 	if err != nil {
-		return nil, cfg, err
+		return nil, err
 	}
-	database := strings.TrimPrefix(parsed.Path, "/")
-	if database == "" || strings.Contains(parsed.Host, ",") {
-		return nil, cfg, errors.New("it must name one host and a database, as in mysql://user:password@host:3306/database")
+	db := sqlstore.OwnPool(sql.OpenDB(connector{t.config}))
+	return ownedStore{sqlstore.Owned{Store: sqlstore.New(&ownPool{pool: newPool(db)}, newDialect(), t.settings), Closer: db}, t.Description}, nil
+}
+
+// target is what a connection string stands for.
+type target struct {
+	config   *driver.Config
+	settings sqlstore.Config
+	backend.Description
+}
+
+var rules = storeurl.Rules{
+	Known: append(strings.Fields("user password socket sslMode useSSL"), sqlstore.Parameters...),
+	Harmless: strings.Fields(`allowLoadLocalInfileInPath allowMultiQueries allowPublicKeyRetrieval allowUrlInLocalInfile
+		autoReconnect binary_prefix cachePrepStmts characterEncoding sql_mode usePipelineAuth
+		connection_limit connectionTimeZone createDatabaseIfNotExist databaseTerm nullCatalogMeansCurrent nullDatabaseMeansCurrent
+		permitMysqlScheme pool_timeout rewriteBatchedStatements serverTimezone socketTimeout tinyInt1isBit useCatalogTerm
+		createDatabaseIfNotExists disableMariaDbDriver foreign_key_checks sql_require_primary_key
+		useHostsInPrivileges useInformationSchema useLegacyDatetimeCode useServerPrepStmts useUnicode zeroDateTimeBehavior`),
+}
+
+func parseURL(location string) (t target, err error) {
+	u, socket, err := split(location)
+	if err != nil {
+		return t, err
 	}
-	if cfg, err = sqlstore.TakeConfig(params); err != nil {
-		return nil, cfg, err
+	params, database := u.Params, strings.TrimPrefix(u.Path, "/")
+	host, port, hostErr := storeurl.SplitHost(u.Hosts)
+	switch {
+	case strings.Contains(u.Hosts, ","), strings.HasSuffix(u.Scheme, "+srv"):
+		return t, errors.New("it must name one host and a database: a MySQL replica may take writes, so nodes that chose " +
+			"among hosts could each hold the lock; name the primary, or a router in front of it")
+	case database == "":
+		return t, errors.New("it must name one host and a database, as in mysql://user:password@host:3306/database")
 	}
-	if port := parsed.Port(); port != "" {
-		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-			return nil, cfg, errors.New("its port must be a number up to 65535")
-		}
+	user, password, loginErr := storeurl.TakeLogin(u)
+	t.settings, err = sqlstore.TakeConfig(params)
+	if err = cmp.Or(hostErr, loginErr, err); err != nil {
+		return t, err
 	}
-	password, _ := parsed.User.Password()
-	user, password := cmp.Or(take(params, "user"), parsed.User.Username()), cmp.Or(take(params, "password"), password)
-	network, address := "tcp", net.JoinHostPort(cmp.Or(parsed.Hostname(), "localhost"), cmp.Or(parsed.Port(), "3306"))
-	if socket := take(params, "socket"); socket != "" {
-		network, address = "unix", socket
+	security := takeTLS(params, strings.Contains(u.Scheme, "mariadb"))
+	if t.config, err = takeDriverParameters(params); err != nil {
+		return t, err
 	}
-	if err := translate(params); err != nil {
-		return nil, cfg, err
-	}
-	if params.Has("strict") { // The driver panics at it.
-		return nil, cfg, errors.New("the driver no longer has the parameter strict; set sql_mode on the server")
-	}
-	if config, err = driver.ParseDSN("/?" + params.Encode()); err != nil {
-		return nil, cfg, err
-	}
-	// The driver would set these as server variables, where a misspelt one would pass for an outage.
-	for key := range config.Params {
-		return nil, cfg, fmt.Errorf("unknown parameter %q: there are the Go driver's, user, password, socket, create-schema and query-timeout", key)
-	}
-	config.User, config.Passwd, config.Net, config.Addr, config.DBName = user, password, network, address, database
-	if config.TLS != nil && !config.TLS.InsecureSkipVerify {
-		config.TLS.ServerName = parsed.Hostname()
+	config := t.config
+	config.User, config.Passwd, config.DBName = user, password, database
+	config.Net, config.Addr = "tcp", net.JoinHostPort(cmp.Or(host, "localhost"), cmp.Or(port, "3306"))
+	if _, named := storeurl.TakeAny(params, "socket", "unix_socket", "socketPath", "localSocket"); named+socket != "" {
+		config.Net, config.Addr = "unix", strings.Trim(cmp.Or(named, socket), "()") // Prisma allows brackets.
 	}
 	config.Params = map[string]string{"autocommit": "1"}
-	config.Logger = &driver.NopLogger{} // Its errors are returned too.
-	return config, cfg, nil
-}
-
-func take(params url.Values, key string) string {
-	defer params.Del(key)
-	return params.Get(key)
+	if err := applyTLS(config, security, cmp.Or(host, "localhost")); err != nil {
+		return t, err
+	}
+	t.Store, t.Schema = "mysql://"+config.Addr+"/"+database, database
+	t.Ignored, err = rules.Sift(u)
+	return t, err
 }
 
 var (
-	tlsModes = map[string]string{
-		"disabled": "false", "preferred": "preferred", "required": "skip-verify", "verify_ca": "true", "verify_identity": "true",
-		"disable": "false", "trust": "skip-verify", "verify-ca": "true", "verify-full": "true",
-	}
-	// These tune a JDBC driver, and change neither where nor how safely we connect.
-	ignored = strings.Fields(`allowMultiQueries allowPublicKeyRetrieval autoReconnect autoReconnectForPools cachePrepStmts
-		cacheResultSetMetadata cacheServerConfiguration characterEncoding characterSetResults connectionCollation
-		connectionTimeZone createDatabaseIfNotExist elideSetAutoCommits failOverReadOnly forceConnectionTimeZoneToSession
-		maintainTimeStats maxReconnects nullCatalogMeansCurrent prepStmtCacheSize prepStmtCacheSqlLimit rewriteBatchedStatements
-		serverTimezone socketTimeout tcpKeepAlive tinyInt1isBit useAffectedRows useCursorFetch useJDBCCompliantTimezoneShift
-		useLegacyDatetimeCode useLocalSessionState useServerPrepStmts useTimezone useUnicode zeroDateTimeBehavior`)
+	// dsnForm matches the Go driver's app:password@tcp(db:3306)/shop, as far as its parameters.
+	dsnForm = regexp.MustCompile(`(?s)^([\w+]+://)?((?:.*@)?(?:tcp[46]?|unix)\([^()]*\)/[^?]*)(\?.*)?$`)
+	// shortDSN matches it without the network, or without the address too.
+	shortDSN = regexp.MustCompile(`(?s)^()(.*@(?:\([^()]*\))?/[^?]*)(\?.*)?$`)
+	urlForm  = regexp.MustCompile(`^(?:jdbc:|[\w+]+:/)`)
 )
 
-// translate turns JDBC's parameters into the Go driver's.
-func translate(params url.Values) error {
-	for _, key := range ignored {
-		params.Del(key)
+// split reads a URL, or the Go driver's form. With a scheme before it, as migration tools write
+// that, the user and the password are percent-encoded.
+func split(location string) (u backend.URL, socket string, err error) {
+	parts := dsnForm.FindStringSubmatch(location)
+	if parts == nil && !urlForm.MatchString(location) {
+		parts = shortDSN.FindStringSubmatch(location)
 	}
-	if millis := take(params, "connectTimeout"); millis != "" {
-		if _, err := strconv.ParseUint(millis, 10, 32); err != nil {
-			return fmt.Errorf("connectTimeout is %q: it must be a number of milliseconds", millis)
-		}
-		params.Set("timeout", millis+"ms")
+	if parts == nil {
+		u, err = backend.ParseURL(location)
+		return u, "", err
 	}
-	mode, err := tlsMode(params)
-	if !params.Has("tls") {
-		params.Set("tls", mode)
+	dsn, err := driver.ParseDSN(parts[2])
+	if err != nil {
+		return u, "", errors.New("it is not as the Go driver takes it, which is USER:PASSWORD@tcp(HOST:PORT)/DATABASE")
 	}
-	return err
+	hosts := dsn.Addr
+	if dsn.Net == "unix" {
+		hosts, socket = "", dsn.Addr
+	}
+	login := url.UserPassword(dsn.User, dsn.Passwd).String()
+	if parts[1] != "" {
+		login = strings.ReplaceAll(login, "%25", "%")
+	}
+	if strings.ContainsAny(hosts, "@/?#") {
+		return u, "", errors.New("the address in tcp(…) must be HOST or HOST:PORT")
+	}
+	u, err = backend.ParseURL(cmp.Or(parts[1], "mysql://") + login + "@" + hosts + "/" + url.PathEscape(dsn.DBName) + parts[3])
+	return u, socket, cmp.Or(err, storeurl.CheckParts(socket, dsn.User))
 }
 
-func tlsMode(params url.Values) (string, error) {
-	asked := params.Has("useSSL")
-	use, useErr := sqlstore.TakeBool(params, "useSSL", true)
-	require, requireErr := sqlstore.TakeBool(params, "requireSSL", false)
-	verify, verifyErr := sqlstore.TakeBool(params, "verifyServerCertificate", false)
-	named := cmp.Or(take(params, "sslMode"), take(params, "ssl-mode"))
-	mode, known := tlsModes[strings.ToLower(named)]
-	switch {
-	case known:
-	case named != "":
-		return "", fmt.Errorf("sslMode is %q: it must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY", named)
-	case !use:
-		mode = "false"
-	case verify:
-		mode = "true"
-	case asked || require:
-		mode = "skip-verify"
-	default:
-		mode = "preferred"
+// takeDriverParameters lets the driver read those that it knows, and leaves the others. It would
+// set them as variables of the server, whose refusal of one would pass for an outage.
+func takeDriverParameters(params url.Values) (*driver.Config, error) {
+	known := url.Values{}
+	for _, key := range slices.Sorted(maps.Keys(params)) {
+		value := params[key][len(params[key])-1]
+		// These are Rails's. The driver panics at the first, and its own timeout has a unit.
+		if key == "strict" || key == "timeout" && storeurl.IsNumber(value) {
+			continue
+		}
+		alone, err := driver.ParseDSN("/?" + driverQuery(url.Values{key: {value}}))
+		if err != nil {
+			return nil, storeurl.BadValue(key, value, "a value that the Go driver takes")
+		}
+		if len(alone.Params) == 0 {
+			known.Set(key, storeurl.Take(params, key))
+		}
 	}
-	return mode, errors.Join(useErr, requireErr, verifyErr)
+	if millis := storeurl.Take(params, "connectTimeout"); storeurl.IsNumber(millis) {
+		known.Set("timeout", millis+"ms")
+	} else if millis != "" {
+		return nil, storeurl.BadValue("connectTimeout", millis, "a number of milliseconds")
+	}
+	config, err := driver.ParseDSN("/?" + driverQuery(known))
+	if err != nil {
+		return nil, fmt.Errorf("the Go driver does not take these parameters together: %s", strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+	}
+	return config, nil
 }
+
+// driverQuery leaves commas alone, since the driver does not unescape a list of character sets.
+func driverQuery(params url.Values) string { return strings.ReplaceAll(params.Encode(), "%2C", ",") }

@@ -7,13 +7,14 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/simba-go/simba/internal/sqlstore"
+	"github.com/simba-go/simba/internal/store/sqlstore"
 )
 
 // A prepared statement keeps its plan until the table is next analysed. One made
-// for a tiny table reads all of it, however far it has grown. So scans are ruled
-// out, and with them the JIT that their penalty would set off. A bitmap scan would
-// never clear the index of the entries of released leases.
+// for a tiny table reads all of it, however far it has grown. So sequential scans
+// are turned off. That works by inflating their cost, which would trigger JIT, so JIT is
+// off too. So are bitmap scans: unlike index scans, they never mark as dead the index
+// entries that each release leaves behind.
 const planByIndex = `SELECT set_config('enable_seqscan', 'off', %[1]t),
 	set_config('enable_bitmapscan', 'off', %[1]t), set_config('jit', 'off', %[1]t)`
 
@@ -26,6 +27,8 @@ var (
 const (
 	directKey  = "github.com/simba-go/simba.direct"
 	plannedKey = "github.com/simba-go/simba.planned"
+	// listeningKey has a context, which ends when nobody reads the connection's notifications any more.
+	listeningKey = "github.com/simba-go/simba.listening"
 )
 
 // runPgx prepares statements only on a direct connection: behind a pooler, the
@@ -33,6 +36,9 @@ const (
 // a connection only if that is our own.
 func runPgx(ctx context.Context, conn *pgx.Conn, own bool, st sqlstore.Statement) (int64, error) {
 	direct, err := isDirect(ctx, conn)
+	if err == nil {
+		err = unlistenIfUnread(ctx, conn)
+	}
 	notes := conn.PgConn().CustomData()
 	switch {
 	case err != nil:

@@ -7,16 +7,19 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/simba-go/simba/internal/sqlstore"
+	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/store/sqlstore"
 )
 
 // The SQLSTATE codes that matter here.
 const (
+	protocolViolation    = "08P01"
 	uniqueViolation      = "23505"
 	readOnly             = "25006"
 	invalidAuthorization = "28000"
 	invalidPassword      = "28P01"
 	unknownDatabase      = "3D000"
+	unknownSchema        = "3F000"
 	serializationFailure = "40001"
 	deadlock             = "40P01"
 	notPermitted         = "42501"
@@ -24,44 +27,60 @@ const (
 	duplicateObject      = "42710"
 	undefinedTable       = "42P01"
 	duplicateTable       = "42P07"
+	tooManyConnections   = "53300"
 )
 
-// schemaLock is the advisory lock of those who create tables: "simba" in ASCII.
-const schemaLock = "495690867297"
-
 // driver implements sqlstore.Driver.
-type driver struct{ pool }
+type driver struct {
+	pool
+	schema schema
+}
 
-func (d driver) Run(ctx context.Context, st sqlstore.Statement) (int64, error) {
+func (d driver) Run(ctx context.Context, st sqlstore.Statement) (sqlstore.Written, error) {
 	st.Args = arguments(st.Args)
 	count, err := d.run(ctx, st)
-	return count, explain(err)
+	return sqlstore.Written{Rows: count}, explain(err)
 }
 
 // Create sends one message, which the server runs as one transaction.
 func (d driver) Create(ctx context.Context, statements []string) error {
-	_, err := d.Run(ctx, sqlstore.Statement{SQL: "SELECT pg_advisory_xact_lock(" + schemaLock + ");\n" + strings.Join(statements, ";\n")})
+	creation := sqlstore.Statement{SQL: strings.Join(append(d.schema.beforeCreating(), statements...), ";\n"), Priority: sqlstore.Ordinary}
+	_, err := d.Run(ctx, creation)
 	switch sqlState(err) {
 	case uniqueViolation, duplicateTable, duplicateObject:
-		// Someone who takes no such lock was first, and has committed.
-		_, err = d.Run(ctx, sqlstore.Statement{SQL: strings.Join(statements, ";\n")})
+		// Someone who takes no lock was first, and has committed.
+		_, err = d.Run(ctx, creation)
+	case unknownSchema:
+		return backend.Refused(fmt.Errorf("the schema does not exist, or this role may not use it: %w", err))
 	}
 	return err
 }
 
 func (driver) Classify(err error) sqlstore.Fault {
 	switch sqlState(err) {
+	case tooManyConnections:
+		return sqlstore.Busy
 	case serializationFailure, deadlock:
 		return sqlstore.Conflict
-	case undefinedTable:
+	case undefinedTable, unknownSchema:
 		return sqlstore.MissingTable
 	case undefinedColumn:
 		return sqlstore.MissingColumn
 	case notPermitted:
 		return sqlstore.Denied
-	default:
-		return sqlstore.OtherFault
+	case invalidAuthorization, invalidPassword, unknownDatabase:
+		return sqlstore.Unusable
+	case protocolViolation:
+		// PgBouncer gives this code to outages too, so only its words tell.
+		switch text := err.Error(); {
+		case strings.Contains(text, "authentication failed"), strings.Contains(text, "no such database"):
+			return sqlstore.Unusable
+		case strings.Contains(text, "no more connections allowed"), strings.Contains(text, "client connections exceeded"),
+			strings.Contains(text, "query_wait_timeout"):
+			return sqlstore.Busy
+		}
 	}
+	return sqlstore.OtherFault
 }
 
 // serverError is implemented by the errors of pgx and of lib/pq.
@@ -104,6 +123,15 @@ func arguments(args []any) []any {
 				array(arg, func(r sqlstore.Record) string { return r.Name }),
 				array(arg, func(r sqlstore.Record) string { return r.Session }),
 				array(arg, func(r sqlstore.Record) string { return strconv.FormatInt(r.Token, 10) }))
+		case []int64:
+			ready = append(ready, array(arg, func(id int64) string { return strconv.FormatInt(id, 10) }))
+		case []sqlstore.NewTicket:
+			ready = append(ready,
+				array(arg, func(t sqlstore.NewTicket) string { return t.Name }),
+				array(arg, func(t sqlstore.NewTicket) string { return strconv.FormatInt(t.ID, 10) }),
+				array(arg, func(t sqlstore.NewTicket) string { return strconv.FormatInt(t.Limit, 10) }))
+		case []sqlstore.StateWrite:
+			ready = append(ready, stateArrays(arg)...)
 		default:
 			ready = append(ready, arg)
 		}

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -10,9 +11,10 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/sqlstore"
+	"github.com/simba-go/simba/internal/store/sqlstore"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 )
 
 // listener is a session that implements backend.Watcher. It connects at the
-// first Watch, so a client that never waits costs no connection.
+// first Watch or the first ticket that must wait, so a client that never waits costs no connection.
 type listener struct {
 	*sqlstore.Session
 	pool   pool
@@ -33,6 +35,7 @@ type listener struct {
 
 	mu      sync.Mutex
 	watched map[string]struct{}
+	firsts  map[string]*firstTicket
 	on      bool
 	closed  bool
 	cancel  context.CancelFunc
@@ -40,40 +43,50 @@ type listener struct {
 }
 
 func newListener(session *sqlstore.Session, p pool, req backend.OpenRequest) *listener {
-	l := &listener{
-		Session: session, pool: p, notify: req.Notify, log: req.Logger,
-		quiet: max(req.LeaseDuration/3, time.Second), watched: map[string]struct{}{},
+	return &listener{
+		Session: session, pool: p, notify: req.Notify, log: cmp.Or(req.Logger, slog.New(slog.DiscardHandler)),
+		quiet: max(req.LeaseDuration/3, time.Second), watched: map[string]struct{}{}, firsts: map[string]*firstTicket{},
 	}
-	if l.log == nil {
-		l.log = slog.New(slog.DiscardHandler)
-	}
-	return l
 }
 
 func (l *listener) Watch(req backend.WatchRequest) {
 	if l.notify == nil {
 		return
 	}
+	names := topicsOf(req)
 	l.mu.Lock()
-	for _, name := range req.Names {
+	for _, name := range names {
 		l.watched[name] = struct{}{}
 	}
+	l.start()
+	on := l.on
+	l.mu.Unlock()
+	if on {
+		l.hint(names...) // A release just before this call was ignored, as nobody watched the name.
+	}
+}
+
+// topicsOf has the controls as one more name, under which their writes are announced.
+func topicsOf(req backend.WatchRequest) []string {
+	if req.Controls {
+		return append(slices.Clip(req.Names), sqlstore.ControlsName)
+	}
+	return req.Names
+}
+
+// start needs the lock.
+func (l *listener) start() {
 	if l.cancel == nil && !l.closed {
 		ctx, cancel := context.WithCancel(context.Background())
 		l.cancel = cancel
 		l.running.Go(func() { l.run(ctx) })
-	}
-	on := l.on
-	l.mu.Unlock()
-	if on {
-		l.hint(req.Names...) // A release may just have been passed over.
 	}
 }
 
 func (l *listener) Unwatch(req backend.WatchRequest) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, name := range req.Names {
+	for _, name := range topicsOf(req) {
 		delete(l.watched, name)
 	}
 }
@@ -91,15 +104,23 @@ func (l *listener) Close(ctx context.Context) error {
 
 func (l *listener) hint(names ...string) {
 	for _, name := range names {
-		l.notify(backend.Hint{Kind: backend.HintLease, Name: name})
+		if name == sqlstore.ControlsName {
+			l.notify(backend.Hint{Kind: backend.HintControls})
+		} else {
+			l.notify(backend.Hint{Kind: backend.HintLease, Name: name})
+		}
 	}
 }
 
 func (l *listener) run(ctx context.Context) {
+	listen := l.listen
+	if own, is := l.pool.(sqlPool); is && l.UsesOneConnection() {
+		listen = func(ctx context.Context) error { return l.listenBetweenStatements(ctx, own) }
+	}
 	for wait := firstRedial; ; wait = min(2*wait, longestRedial) {
 		began := time.Now()
-		err := l.listen(ctx)
-		if ctx.Err() != nil {
+		err := listen(ctx)
+		if ctx.Err() != nil || errors.Is(err, sqlstore.ErrWidened) {
 			return
 		}
 		l.log.DebugContext(ctx, "polling for releases", "error", err)
@@ -126,7 +147,7 @@ func (l *listener) listen(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close(ctx)
-	if _, err := conn.Exec(dialing, "LISTEN "+releaseChannel); err != nil {
+	if _, err := conn.Exec(dialing, l.listenCommand()); err != nil {
 		return err
 	}
 	l.turn(true, backend.HintsOn)
@@ -160,14 +181,34 @@ func (l *listener) receive(ctx context.Context, conn *pgx.Conn) error {
 		return conn.Ping(pinging)
 	case err != nil:
 		return err
-	case release == nil: // The user's OnNotification took it.
+	case release == nil: // The user's pool has an OnNotification handler, which gets them all.
 		return errCannotListen
 	}
-	l.mu.Lock()
-	_, watched := l.watched[release.Payload]
-	l.mu.Unlock()
-	if watched {
-		l.hint(release.Payload)
-	}
+	l.heard(release)
 	return nil
+}
+
+func (l *listener) listenCommand() string {
+	return "LISTEN " + releaseChannel + "; LISTEN " + turnChannel + l.ID()
+}
+
+func (l *listener) heard(n *pgconn.Notification) {
+	if n.Channel == releaseChannel {
+		l.released(n.Payload)
+	} else if n.Channel == turnChannel+l.ID() {
+		l.called(n.Payload)
+	}
+}
+
+func (l *listener) released(name string) {
+	l.mu.Lock()
+	_, watched := l.watched[name]
+	isFirst := l.firsts[name].released()
+	l.mu.Unlock()
+	if isFirst {
+		l.notify(backend.Hint{Kind: backend.HintTicket, Name: name})
+	}
+	if watched {
+		l.hint(name)
+	}
 }

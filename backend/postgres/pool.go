@@ -6,10 +6,9 @@ import (
 	"errors"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/simba-go/simba/internal/sqlstore"
+	"github.com/simba-go/simba/internal/store/sqlstore"
 )
 
 // pool is either kind of pool.
@@ -19,6 +18,7 @@ type pool interface {
 	// detached returns a connection that the pool does not count, or errCannotListen.
 	detached(ctx context.Context) (*pgx.Conn, error)
 	Capacity() int
+	sqlstore.Reserver
 }
 
 var errCannotListen = errors.New("LISTEN needs the pgx driver, and no pooler between it and the server")
@@ -31,14 +31,23 @@ type sqlPool struct {
 
 func (p sqlPool) Capacity() int { return p.db.Stats().MaxOpenConnections }
 
+func (p sqlPool) Reserve() (release func()) {
+	if p.own {
+		return func() {}
+	}
+	return sqlstore.KeepBack(p.db)
+}
+
 func (p sqlPool) run(ctx context.Context, st sqlstore.Statement) (count int64, err error) {
-	err = sqlstore.Borrow(ctx, p.db, func(conn *sql.Conn) error {
+	err = sqlstore.Borrow(ctx, p.db, st.Priority, func(conn *sql.Conn) error {
 		isPgx, err := asPgx(conn, func(conn *pgx.Conn) (err error) {
 			count, err = runPgx(ctx, conn, p.own, st)
 			return err
 		})
 		if !isPgx {
-			count, err = sqlstore.RunOn(ctx, conn, st, sql.Result.RowsAffected)
+			var written sqlstore.Written
+			written, err = sqlstore.RunOn(ctx, conn, st, sqlstore.RowsAffected)
+			count = written.Rows
 		}
 		if sqlState(err) == readOnly {
 			sqlstore.Discard(conn)
@@ -48,22 +57,31 @@ func (p sqlPool) run(ctx context.Context, st sqlstore.Statement) (count int64, e
 	return count, err
 }
 
-func (p sqlPool) detached(ctx context.Context) (*pgx.Conn, error) {
-	var config *pgx.ConnConfig
-	err := sqlstore.Borrow(ctx, p.db, func(conn *sql.Conn) error {
+func (p sqlPool) borrowToListen(ctx context.Context, use func(*pgx.Conn) error) error {
+	return sqlstore.Borrow(ctx, p.db, sqlstore.Ordinary, func(conn *sql.Conn) error {
 		isPgx, err := asPgx(conn, func(conn *pgx.Conn) error {
-			config = conn.Config()
-			return checkCanListen(ctx, conn)
+			if err := checkCanListen(ctx, conn); err != nil {
+				return err
+			}
+			return use(conn)
 		})
 		if !isPgx {
 			return errCannotListen
 		}
 		return err
 	})
+}
+
+func (p sqlPool) detached(ctx context.Context) (*pgx.Conn, error) {
+	var config *pgx.ConnConfig
+	err := p.borrowToListen(ctx, func(conn *pgx.Conn) error {
+		config = conn.Config()
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	config.OnNotification = nil // It is that of the other connection.
+	config.OnNotification = nil // The copied handler would deliver to the pool's connection.
 	return pgx.ConnectConfig(ctx, config)
 }
 
@@ -76,43 +94,4 @@ func asPgx(conn *sql.Conn, use func(*pgx.Conn) error) (isPgx bool, err error) {
 		return use(std.Conn())
 	})
 	return isPgx, err
-}
-
-type pgxPool struct{ pool *pgxpool.Pool }
-
-func (p pgxPool) Capacity() int { return int(p.pool.Stat().MaxConns()) }
-
-func (p pgxPool) acquire(ctx context.Context) (*pgxpool.Conn, error) {
-	conn, err := p.pool.Acquire(ctx)
-	if err != nil && ctx.Err() != nil {
-		if stat := p.pool.Stat(); stat.AcquiredConns() >= stat.MaxConns() {
-			err = sqlstore.Exhausted(int(stat.MaxConns()), err)
-		}
-	}
-	return conn, err
-}
-
-func (p pgxPool) run(ctx context.Context, st sqlstore.Statement) (int64, error) {
-	conn, err := p.acquire(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer conn.Release()
-	count, err := runPgx(ctx, conn.Conn(), false, st)
-	if sqlState(err) == readOnly {
-		_ = conn.Conn().Close(ctx)
-	}
-	return count, err
-}
-
-func (p pgxPool) detached(ctx context.Context) (*pgx.Conn, error) {
-	conn, err := p.acquire(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := checkCanListen(ctx, conn.Conn()); err != nil {
-		conn.Release()
-		return nil, err
-	}
-	return conn.Hijack(), nil
 }

@@ -1,23 +1,28 @@
 package postgres
 
 import (
+	"cmp"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/sqlstore"
+	"github.com/simba-go/simba/internal/store/sqlstore"
+	"github.com/simba-go/simba/internal/store/storeurl"
 )
 
 func init() {
-	for _, scheme := range []string{"postgres", "postgresql", "jdbc:postgresql"} {
+	// SQLAlchemy puts its driver after a plus. The last three are Django's.
+	for _, scheme := range []string{"postgres", "postgresql", "jdbc:postgresql", "postgres+", "postgresql+", "pgsql", "psql", "postgis"} {
 		backend.Register(scheme, open)
 	}
 }
@@ -25,92 +30,155 @@ func init() {
 type ownedStore struct {
 	store
 	io.Closer
+	backend.Description
 }
 
 func open(location string) (backend.Owned, error) {
-	config, s, err := parseURL(location)
+	t, err := parseURL(location)
 	if err != nil {
 		return nil, err
 	}
-	db := sqlstore.OwnPool(stdlib.OpenDB(*config))
-	return ownedStore{newStore(sqlPool{db: db, own: true}, s), db}, nil
+	db := sqlstore.OwnPool(sql.OpenDB(newConnector(t.hosts)))
+	return ownedStore{newStore(sqlPool{db: db, own: true}, t.settings), db, t.Description}, nil
 }
 
-func parseURL(location string) (config *pgx.ConnConfig, s settings, err error) {
-	// A list of hosts is more than package url can parse, so pgx gets that part as it is.
-	address, query, _ := strings.Cut(strings.TrimPrefix(location, "jdbc:"), "?")
-	if !strings.HasPrefix(location, "jdbc:") {
-		query = strings.ReplaceAll(query, "+", "%2B") // To libpq a plus is no space.
+// target is what a connection string stands for.
+type target struct {
+	// hosts has a configuration for each server, in their order.
+	hosts    []*pgx.ConnConfig
+	settings settings
+	backend.Description
+}
+
+var rules = storeurl.Rules{
+	Known: append(strings.Fields("listen schema currentSchema search_path options host hostaddr port dbname user password "+
+		"sslmode target_session_attrs channel_binding"), sqlstore.Parameters...),
+	Harmless: strings.Fields(`allowPublicKeyRetrieval assumeMinServerVersion autosave binaryTransfer characterEncoding connection_limit
+		createDatabaseIfNotExist defaultRowFetchSize
+		fallback_application_name gssdelegation gsslib keepalives keepalives_count keepalives_idle keepalives_interval
+		tcp_user_timeout xmlFactoryFactory jaasApplicationName jaasLogin kerberosServerName load_balance_hosts loggerLevel loginTimeout pgbouncer pool_timeout
+		prepareThreshold preferQueryMode reWriteBatchedInserts serverTimezone socketTimeout sslcompression stringtype tcpKeepAlive useUnicode`),
+}
+
+// serverSettings are passed on. pgx would send every parameter that it does not know, and the
+// server's refusal of one would pass for an outage.
+var serverSettings = []string{
+	"application_name", "client_encoding", "datestyle", "default_transaction_isolation", "idle_in_transaction_session_timeout",
+	"lock_timeout", "options", "role", "search_path", "statement_timeout", "synchronous_commit", "timezone",
+}
+
+func parseURL(location string) (t target, err error) {
+	parse := parseKeywords
+	if scheme, _, found := strings.Cut(location, ":"); found && !strings.Contains(scheme, "=") {
+		parse = parseURLForm
 	}
-	_, params, err := sqlstore.ParseURL(hostList.ReplaceAllString(address, "${1}host") + "?" + query)
+	config, rest, err := parse(location)
 	if err != nil {
-		return nil, s, err
+		return t, err
 	}
-	if s.Config, err = sqlstore.TakeConfig(params); err != nil {
-		return nil, s, err
+	params, listen := rest.Params, true
+	maps.DeleteFunc(config.RuntimeParams, func(key, value string) bool {
+		foreign := !slices.Contains(serverSettings, strings.ToLower(key))
+		if foreign {
+			params.Add(key, value)
+		}
+		return foreign
+	})
+	if key, value := "query_timeout", params.Get("query_timeout"); storeurl.IsNumber(value) {
+		params.Del(key) // It is that of node-postgres, and no slip for ours.
+		t.Ignored = append(t.Ignored, key)
 	}
-	listen, err := sqlstore.TakeBool(params, "listen", true)
+	t.settings.Config, err = sqlstore.TakeConfig(params)
+	if err = cmp.Or(err, storeurl.TakeBool(params, "listen", &listen), t.takeSchema(config, params), refuseEncryptionByGSS(params)); err != nil {
+		return t, err
+	}
+	t.settings.noListen = !listen
+	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "simba")
+	if t.hosts, err = splitHosts(config, params); err != nil {
+		return t, err
+	}
+	ignored, err := rules.Sift(rest)
+	t.Store, t.Ignored = describe(t.hosts), append(t.Ignored, ignored...)
+	return t, err
+}
+
+// parseKeywords reads "host=db user=app". Like [parseURLForm], it leaves what pgx does not
+// know among the configuration's RuntimeParams.
+func parseKeywords(text string) (*pgx.ConnConfig, backend.URL, error) {
+	config, err := parseConfig(text)
 	if err != nil {
-		return nil, s, err
+		return nil, backend.URL{}, err
 	}
-	s.noListen = !listen
-	translate(params)
-	if !params.Has("target_session_attrs") && (strings.Contains(hostList.FindString(address), ",") || strings.Contains(params.Get("host"), ",")) {
-		params.Set("target_session_attrs", "read-write")
+	// With "user= password=x", the user is "password=x".
+	if err := storeurl.CheckParts(slices.AppendSeq([]string{config.Host, config.User, config.Database}, maps.Values(config.RuntimeParams))...); err != nil {
+		return nil, backend.URL{}, errors.New("a password seems to have run into another value: put spaces between keywords, and write an empty value as ''")
 	}
-	config, err = pgx.ParseConfig(address + "?" + strings.ReplaceAll(params.Encode(), "+", "%20"))
-	if err != nil {
-		// pgx quotes the URL, with passwords hidden less thoroughly than ours.
-		text := err.Error()
-		return nil, s, errors.New(strings.TrimPrefix(text[strings.LastIndex(text, "`")+1:], ": "))
+	if addresses := config.RuntimeParams["hostaddr"]; addresses != "" {
+		// pgx prepares no TLS for its default host, a socket. A later host= wins over this one.
+		if config, err = parseConfig("host=" + addresses + " " + text); err != nil {
+			return nil, backend.URL{}, err
+		}
+	}
+	// pgx does not tell the order, so any name that it does not know may have followed a password.
+	query := ""
+	if strings.Contains(text, "password") {
+		query = "password="
 	}
 	for key := range config.RuntimeParams {
-		if !slices.Contains(serverSettings, strings.ToLower(key)) {
-			return nil, s, fmt.Errorf("unknown parameter %q: there are libpq's, create-schema, query-timeout and listen; "+
-				"pass a server setting as options=-cNAME%%3DVALUE", key)
-		}
+		query += "&" + url.QueryEscape(key) + "="
 	}
-	if config.RuntimeParams["application_name"] == "" {
-		config.RuntimeParams["application_name"] = "simba"
-	}
-	return config, s, nil
+	rest, err := backend.ParseURL("postgres://?" + query)
+	clear(rest.Params)
+	return config, rest, err
 }
 
-var (
-	hostList = regexp.MustCompile(`^(\w+://(?:[^/]*@)?)[^/@]*`)
-
-	// pgx sends any parameter that it does not know to the server, where a
-	// misspelt one would pass for an outage.
-	serverSettings = []string{
-		"application_name", "client_encoding", "datestyle", "default_transaction_isolation", "idle_in_transaction_session_timeout",
-		"lock_timeout", "options", "role", "search_path", "statement_timeout", "synchronous_commit", "timezone",
+// parseURLForm hands pgx the URL in libpq's words. What it keeps back stays among rest's parameters.
+func parseURLForm(text string) (_ *pgx.ConnConfig, rest backend.URL, err error) {
+	if rest, err = backend.ParseURL(standardise(text)); err != nil {
+		return nil, rest, err
 	}
-	jdbcNames = map[string]string{
-		"ApplicationName": "application_name", "currentSchema": "search_path", "connectTimeout": "connect_timeout",
-		"channelBinding": "channel_binding", "sslNegotiation": "sslnegotiation",
+	libpq, err := translate(&rest)
+	if err != nil {
+		return nil, rest, err
 	}
-	// These tune another client, and change neither where nor how safely we connect.
-	ignored = strings.Fields(`assumeMinServerVersion autosave binaryTransfer cancelSignalTimeout characterEncoding charSet
-		defaultRowFetchSize hostRecheckSeconds loadBalanceHosts loggerLevel loginTimeout logServerErrorDetail preferQueryMode
-		preparedStatementCacheQueries preparedStatementCacheSizeMiB prepareThreshold reWriteBatchedInserts serverTimezone
-		socketTimeout stringtype targetServerType tcpKeepAlive tcpNoDelay useUnicode
-		fallback_application_name keepalives keepalives_count keepalives_idle keepalives_interval load_balance_hosts tcp_user_timeout
-		pool_health_check_period pool_max_conn_idle_time pool_max_conn_lifetime pool_max_conns pool_min_conns`)
-)
+	address := "postgres://" + strings.ReplaceAll(rest.Hosts, " ", "") + (&url.URL{Path: rest.Path}).EscapedPath()
+	config, err := parseConfig(address + "?" + strings.NewReplacer("+", "%20").Replace(libpq.Encode()))
+	return config, rest, err
+}
 
-// translate turns the parameters of JDBC and of other clients into pgx's.
-func translate(params url.Values) {
-	for jdbc, libpq := range jdbcNames {
-		if params.Has(jdbc) {
-			params.Set(libpq, params.Get(jdbc))
-			params.Del(jdbc)
+// complaints turn pgx's words into the parameter that they are about.
+var complaints = []struct{ words, parameter string }{
+	{"keyword/value", "a keyword or a quote"}, {"sslcertmode", "sslcertmode"}, {"sslmode", "sslmode"}, {"CA ", "sslrootcert"},
+	{"sslpassword", "sslpassword"}, {"decrypt", "sslpassword"}, {"configure TLS", "sslcert or sslkey"},
+	{"connect_timeout", "connect_timeout"}, {"service", "service"}, {"target_session_attrs", "target_session_attrs"},
+	{"protocol_version", "min_protocol_version or max_protocol_version"}, {"channel_binding", "channel_binding"},
+	{"require_auth", "require_auth"}, {"port", "a port"}, {"cache_capacity", "a cache's capacity"}, {"exec_mode", "default_query_exec_mode"},
+}
+
+// parseConfig keeps pgx's errors to itself, since they quote the text and its values.
+func parseConfig(text string) (*pgx.ConnConfig, error) {
+	config, err := pgx.ParseConfig(text)
+	complaint, failed := errors.AsType[*pgconn.ParseConfigError](err)
+	if !failed {
+		return config, err
+	}
+	complaint.ConnString = ""
+	culprit := "a part of it"
+	for _, known := range complaints {
+		if strings.Contains(complaint.Error(), known.words) {
+			culprit = known.parameter
+			break
 		}
 	}
-	if params.Has("ssl") && params.Get("ssl") != "false" && !params.Has("sslmode") {
-		params.Set("sslmode", "verify-full")
+	if file, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("the file of %s cannot be read: %w", culprit, file.Err)
 	}
-	params.Del("ssl")
-	for _, key := range ignored {
-		params.Del(key)
+	return nil, fmt.Errorf("%s is not as libpq takes it", culprit)
+}
+
+func refuseEncryptionByGSS(params url.Values) error {
+	if key, mode := storeurl.TakeAny(params, "gssencmode"); key != "" && !slices.Contains([]string{"disable", "allow", "prefer"}, mode) {
+		return storeurl.BadValue(key, mode, "disable or prefer, since there is no GSSAPI here")
 	}
+	return nil
 }

@@ -12,23 +12,24 @@ import (
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/redis"
 	"github.com/simba-go/simba/backend/redis/goredis"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
-// around is a hook on all that a go-redis client sends in one round trip.
+// around is a hook on all that a go-redis client sends in one round trip. It hides
+// cancellations, or a slow hook would make the backend repeat its call on a spare client.
 type around func(cmds []plain.Cmder, send func() error) error
 
 func (around) DialHook(next plain.DialHook) plain.DialHook { return next }
 
 func (a around) ProcessHook(next plain.ProcessHook) plain.ProcessHook {
 	return func(ctx context.Context, cmd plain.Cmder) error {
-		return a([]plain.Cmder{cmd}, func() error { return next(ctx, cmd) })
+		return a([]plain.Cmder{cmd}, func() error { return next(context.WithoutCancel(ctx), cmd) })
 	}
 }
 
 func (a around) ProcessPipelineHook(next plain.ProcessPipelineHook) plain.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []plain.Cmder) error {
-		return a(cmds, func() error { return next(ctx, cmds) })
+		return a(cmds, func() error { return next(context.WithoutCancel(ctx), cmds) })
 	}
 }
 
@@ -69,7 +70,7 @@ func TestABatchIsOneRoundTripInSmallPieces(t *testing.T) {
 		step()
 		same(t, "round trips", trips, 1)
 	}
-	same(t, "most keys in a call", mostKeys, 502)
+	same(t, "most keys in a call", mostKeys, 503)
 }
 
 func TestKeepAliveAndCloseFindEveryUnlistedLease(t *testing.T) {
@@ -94,26 +95,50 @@ func TestTheIndexFollowsWhatIsHeld(t *testing.T) {
 	})
 }
 
+func TestTheIndexNeverLacksATTL(t *testing.T) {
+	addr := single.Get(t).Addr()
+	ctx, raw, s, names := t.Context(), plainClient(t, addr), open(t, onGoRedis(t, addr)), newNames(3)
+	index := "simba:session:{" + s.ID() + "}:leases"
+	for _, between := range []func(){func() {}, func() { s.keepAlive() }, func() { raw.Del(ctx, index) }, func() {}} {
+		between()
+		leases := s.take(names...)
+		if ttl := raw.PTTL(ctx, index).Val(); ttl <= 0 {
+			t.Errorf("the index has the TTL %v", ttl)
+		}
+		s.release(leases...)
+	}
+	same(t, "leases", len(s.keepAlive().Leases), 0)
+	same(t, "indexes after a keep-alive", raw.Exists(ctx, index).Val(), 0)
+}
+
+// repeating returns a backend that sends each script call twice.
+func repeating(t *testing.T, bySlot bool) backend.Backend {
+	return onScripts(t, single.Get(t).Addr(), func(cmds []plain.Cmder, send func() error) error {
+		_ = send()
+		for _, cmd := range cmds {
+			cmd.SetErr(nil)
+		}
+		return send()
+	}, redis.WithRouteBySlot(bySlot))
+}
+
 func TestEveryScriptIsSafeToRunTwice(t *testing.T) {
 	for _, bySlot := range []bool{false, true} {
-		store := onScripts(t, single.Get(t).Addr(), func(cmds []plain.Cmder, send func() error) error {
-			_ = send()
-			for _, cmd := range cmds {
-				cmd.SetErr(nil)
-			}
-			return send()
-		}, redis.WithRouteBySlot(bySlot))
+		store := repeating(t, bySlot)
 		ctx, s, name := t.Context(), open(t, store), newName()
 		group := backend.MembershipRequest{Groups: []string{name}}
-		for token := int64(1); token <= 2; token++ {
-			same(t, "answer", s.acquire(name)[0], backend.Answer{Outcome: backend.AlreadyGranted, Token: token})
-			lease := backend.Lease{Name: name, Token: token}
+		lease := backend.Lease{Name: name}
+		for range 2 {
+			answer := s.acquire(name)[0]
+			same(t, "outcome", answer.Outcome, backend.AlreadyGranted)
+			wantRise(t, lease.Token, answer.Token)
+			lease.Token = answer.Token
 			check(t, s.Join(ctx, group))
 			kept := s.keepAlive(name)
 			same(t, "leases", kept.Leases, []backend.Lease{lease})
 			same(t, "groups", kept.Groups, group.Groups)
 			check(t, s.write(lease, 1, "value"))
-			s.release(lease)
+			same(t, "lost", s.release(lease).Lost, nil)
 			check(t, s.Leave(ctx, group))
 			kept = s.keepAlive(name)
 			same(t, "left over", len(kept.Leases)+len(kept.Groups), 0)
@@ -124,16 +149,23 @@ func TestEveryScriptIsSafeToRunTwice(t *testing.T) {
 	}
 }
 
-func TestAnAcquireThatCloseOvertakesLeavesNoGrant(t *testing.T) {
-	name := newName()
-	var s testSession
-	store := onScripts(t, single.Get(t).Addr(), func(cmds []plain.Cmder, send func() error) error {
-		if args := cmds[0].Args(); len(args) == 6 && args[3] == leaseKey(name) {
+// openOvertaken opens a session that is closed just before its first call about a name.
+func openOvertaken(t *testing.T, name string) (s testSession, store backend.Backend) {
+	overtaken := false
+	store = onScripts(t, single.Get(t).Addr(), func(cmds []plain.Cmder, send func() error) error {
+		if args := cmds[0].Args(); len(args) > 3 && args[3] == leaseKey(name) && !overtaken {
+			overtaken = true
 			check(t, s.Close(t.Context()))
 		}
 		return send()
 	}, redis.WithRouteBySlot(true))
 	s = open(t, store)
+	return s, store
+}
+
+func TestAnAcquireThatCloseOvertakesLeavesNoGrant(t *testing.T) {
+	name := newName()
+	s, store := openOvertaken(t, name)
 	if _, err := s.Acquire(t.Context(), backend.AcquireRequest{Names: []string{name}}); !errors.Is(err, backend.ErrSessionExpired) {
 		t.Fatal(err)
 	}
@@ -161,13 +193,13 @@ func TestTooFewReplicasConfirmNothing(t *testing.T) {
 	t.Parallel()
 	eachDriver(t, func(t *testing.T, connect connector) {
 		primary := testserver.StartForTest(t, testserver.Redis())
-		replica := testserver.StartForTest(t, testserver.Redis("replicaof "+strings.Replace(primary.Addr(), ":", " ", 1)))
+		replica := testserver.StartForTest(t, testserver.Redis(replicaOf(primary)))
 		store := connect(t, primary.Addr(), redis.WithWaitReplicas(1), redis.WithWaitTimeout(150*time.Millisecond))
 		ctx, names := t.Context(), newNames(3)
 		s := testSession{t: t}
 		await(t, "a confirmed session", func() bool {
-			opened, err := store.OpenSession(ctx, backend.OpenRequest{LeaseDuration: time.Minute})
-			s.Session = opened.Session
+			opened, err := store.OpenSession(ctx, backend.OpenRequest{LeaseDuration: time.Minute, Scratch: true})
+			s.Session, s.opened = opened.Session, opened
 			return err == nil
 		})
 		var older backend.Lease
@@ -191,21 +223,14 @@ func TestTooFewReplicasConfirmNothing(t *testing.T) {
 		_, err := s.KeepAlive(ctx, backend.KeepAliveRequest{Names: names[:1]})
 		wantError(t, err, refusal)
 		wantError(t, s.write(older, 1, ""), refusal)
+		share := shared(newName(), 0)
+		for range 2 {
+			_, err = s.tryQueue(true, true, share)
+			wantError(t, err, refusal)
+		}
 		same(t, "a refusal, which needs no replica", s.acquire(names[2])[0].Outcome, backend.Held)
 		check(t, replica.Kill())
 	})
-}
-
-func TestWhatARestartDoesToTokens(t *testing.T) {
-	t.Parallel()
-	for next, spec := range map[int64]testserver.Spec{1: testserver.Redis(), 2: testserver.DurableRedis()} {
-		server := testserver.StartForTest(t, spec)
-		s := open(t, onGoRedis(t, server.Addr()))
-		s.release(s.take("job")...)
-		check(t, server.Kill())
-		check(t, server.Restart(t.Context()))
-		same(t, "token", open(t, onGoRedis(t, server.Addr())).take("job")[0].Token, next)
-	}
 }
 
 func BenchmarkAcquireAndRelease(b *testing.B) {

@@ -2,6 +2,7 @@ package redis_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"strings"
 	"sync/atomic"
@@ -13,10 +14,10 @@ import (
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/redis"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
-func newClient(t *testing.T, store backend.Backend, opts ...simba.Option) *simba.Client {
+func newClient(t testing.TB, store backend.Backend, opts ...simba.Option) *simba.Client {
 	t.Helper()
 	client, err := simba.New(store, append(opts, simba.WithLogger(slog.New(slog.DiscardHandler)), simba.WithDrainTimeout(time.Millisecond))...)
 	check(t, err)
@@ -72,6 +73,7 @@ func TestKillingThePrimaryGivesALeaderAgain(t *testing.T) {
 	open(t, onURL(t, sentinel.URL()+"?wait-replicas=2&wait-timeout=20s"))
 
 	check(t, sentinel.Servers[0].Kill())
+	check(t, sentinel.AllowFailover(t.Context()))
 	onNewPrimary := onGoRedis(t, awaitNewPrimary(t, sentinel).Addr())
 	for name, term := range first {
 		await(t, "a leader on the new primary", func() bool {
@@ -92,6 +94,7 @@ func TestAHolderCutOffWithTheOldPrimaryLosesItsTerm(t *testing.T) {
 
 	sentinel.Link.Refuse()
 	sentinel.Link.Reset()
+	check(t, sentinel.AllowFailover(t.Context()))
 	store := onURL(t, sentinel.URL()+"?wait-replicas=2&wait-timeout=300ms")
 	successor := stand(t, newClient(t, store, lease), "job")
 	next(t, "the term to end", old.Done())
@@ -129,11 +132,11 @@ func TestAWaiterWithoutItsSubscriptionWinsAtItsNextPoll(t *testing.T) {
 	// The holder's minute cannot run out first, so only a poll can win.
 	var reads atomic.Int32
 	store := onScripts(t, server.Addr(), func(cmds []plain.Cmder, send func() error) error {
-		if args := cmds[0].Args(); args[0] == "EVALSHA" && args[3] == leaseKey("job") {
+		if args := cmds[0].Args(); args[0] == "EVALSHA" && len(args) > 3 && args[3] == leaseKey("job") && !strings.Contains(fmt.Sprint(args), "state:") {
 			reads.Add(1)
 		}
 		return send()
-	})
+	}, redis.WithRecoveryWait(0))
 	terms := stand(t, newClient(t, store, simba.WithLeaseDuration(3*time.Second)), "job")
 	subscribers := func() int64 { return raw.PubSubNumSub(t.Context(), leaseKey("job")).Val()[leaseKey("job")] }
 	await(t, "the subscription", func() bool { return subscribers() == 1 })
@@ -145,7 +148,7 @@ func TestAWaiterWithoutItsSubscriptionWinsAtItsNextPoll(t *testing.T) {
 	await(t, "the reads that hints set off to be over", func() bool { return reads.Load() > cut+3 })
 	same(t, "waiters that heard", holder.release(leases...).Waiters, nil)
 	released := reads.Load()
-	same(t, "token", next(t, "the waiter's term", terms).Token(), 2)
+	wantRise(t, leases[0].Token, next(t, "the waiter's term", terms).Token())
 	if n := reads.Load() - released; n > 2 {
 		t.Errorf("the waiter took %d calls, want one poll and one acquire", n)
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
 // moveSlot moves the slot of a key to the next primary, one key at a time, and
@@ -43,15 +43,13 @@ func moveSlot(t *testing.T, primaries []*plain.Client, key string, between func(
 
 func TestClusterChanges(t *testing.T) {
 	t.Parallel()
-	cluster, err := testserver.StartRedisCluster(t.Context(), testserver.RedisClusterConfig{Replicated: true})
-	testserver.Check(t, err)
-	t.Cleanup(func() { cluster.Close() })
+	cluster := ownCluster(t, testserver.RedisClusterConfig{Replicated: true})
 	var primaries []*plain.Client
 	for _, server := range cluster.Primaries {
 		primaries = append(primaries, plainClient(t, server.Addr()))
 	}
 	stores := map[string]backend.Backend{
-		"goredis":               onURL(t, cluster.URL()),
+		"goredis":               onURL(t, cluster.URL()+"?recovery-wait=0"),
 		"goredis with replicas": onURL(t, cluster.URL()+"?wait-replicas=1&wait-timeout=20s"),
 		"rueidis":               onRueidis(t, cluster.Primaries[0].Addr()),
 	}
@@ -100,8 +98,13 @@ func flushScripts(t *testing.T, primaries []*plain.Client) {
 
 func testTakeover(t *testing.T, cluster *testserver.RedisCluster, stores map[string]backend.Backend) {
 	ctx, names := t.Context(), newNames(100)
-	s := open(t, onURL(t, cluster.URL()+"?wait-replicas=1&wait-timeout=1s"))
-	s.take(names...)
+	s, store := testSession{t: t}, onURL(t, cluster.URL()+"?wait-replicas=1&wait-timeout=1s")
+	await(t, "the replicas to confirm a session in time", func() bool {
+		opened, err := store.OpenSession(ctx, backend.OpenRequest{LeaseDuration: time.Minute, Scratch: true})
+		s.Session = opened.Session
+		return err == nil
+	})
+	await(t, "them to confirm the grants", func() bool { return s.tryAcquire(names...) == nil })
 
 	check(t, cluster.Primaries[0].Kill())
 	check(t, plainClient(t, cluster.Replicas[0].Addr()).Do(ctx, "CLUSTER", "FAILOVER", "TAKEOVER").Err())
@@ -152,7 +155,7 @@ func testMovingSlots(t *testing.T, primaries []*plain.Client, store backend.Back
 		check(t, s.write(cycled, 1, "value"))
 		s.release(cycled)
 		again := s.take(cycled.Name)[0]
-		same(t, "token", again.Token, cycled.Token+1)
+		wantRise(t, cycled.Token, again.Token)
 		cycled = again
 		same(t, "holders", len(holders(t, store, names...).Holders), len(names))
 	}

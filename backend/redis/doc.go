@@ -4,8 +4,10 @@
 // package goredis or package rueidis below this one. For another driver,
 // implement [Scripting] and call [New].
 //
-// Redis replicates asynchronously and by default does not persist each write.
-// A failover or a restart can therefore forget a grant, after which two nodes
-// may hold one name, and with the same token. [WithWaitReplicas] narrows that
-// risk but does not remove it.
+// Redis replicates asynchronously and by default does not persist each write, so
+// a failover or a restart can forget a grant. Tokens follow the server's clock,
+// and still rise then. A store that may have forgotten grants nothing for one
+// lease, which includes an empty server that has just started; see
+// [WithRecoveryWait]. Behind Sentinel, a client of your own also needs
+// [WithSentinels].
 package redis

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -42,7 +43,9 @@ func TestOurKeysFollowTheFormat(t *testing.T) {
 		expires, _ := strconv.ParseInt(record["expires"], 10, 64)
 		within("the lease's expiry", expires, 60_000)
 		delete(record, "expires")
-		same(t, "lease", record, map[string]string{"session": s.ID(), "token": "1", "state:slot": "1:7:a:b"})
+		within("the token, in milliseconds", lease.Token/1000, 0)
+		token := strconv.FormatInt(lease.Token, 10)
+		same(t, "lease", record, map[string]string{"session": s.ID(), "token": token, "state:slot": token + ":7:a:b"})
 		same(t, "the lease's TTL", raw.PTTL(ctx, key).Val(), -1)
 		same(t, "session", raw.HGetAll(ctx, sessionKey).Val(), map[string]string{"lease": "60000", "meta:host": "a b&c"})
 		within("the attempt", int64(raw.ZScore(ctx, sessionKey+":leases", key).Val()), 0)
@@ -63,8 +66,8 @@ func TestOurKeysFollowTheFormat(t *testing.T) {
 		message, err := listener.ReceiveMessage(ctx)
 		check(t, err)
 		same(t, "message", message.Payload, "released")
-		same(t, "freed lease", raw.HGetAll(ctx, key).Val(), map[string]string{"session": "", "token": "1", "expires": "0", "state:slot": "1:7:a:b"})
-		same(t, "index entries", raw.ZCard(ctx, sessionKey+":leases").Val(), 0)
+		same(t, "freed lease", raw.HGetAll(ctx, key).Val(), map[string]string{"session": "", "token": token, "expires": "0", "state:slot": token + ":7:a:b"})
+		same(t, "index entries", slices.DeleteFunc(raw.ZRange(ctx, sessionKey+":leases", 0, -1).Val(), func(member string) bool { return member == "" }), []string{})
 
 		s.take(name)
 		check(t, s.Close(ctx))
@@ -93,7 +96,8 @@ func TestKeysOfOthersAreRespected(t *testing.T) {
 		}
 
 		check(t, raw.HSet(ctx, leaseKey(name), "expires", now).Err())
-		same(t, "the next token", s.take(name)[0].Token, 42)
+		wantRise(t, now*1000-1, s.take(name)[0].Token)
+		same(t, "the token that the takeover noted", raw.HGet(ctx, leaseKey(name), "lost").Val(), "41")
 	})
 }
 
@@ -101,13 +105,16 @@ func TestTokensAreExactOverAllOfInt64(t *testing.T) {
 	addr := single.Get(t).Addr()
 	store, raw := onGoRedis(t, addr), plainClient(t, addr)
 	s := open(t, store)
-	for _, last := range []int64{0, 1e9 - 1, 1<<31 - 1, 1e14 - 1, 1e15 - 1, 1e15, 1<<53 - 1, 1 << 53, 1<<53 + 1, 1e18 - 1, math.MaxInt64 - 1} {
+	for _, last := range []int64{0, 1e9 - 1, 1<<31 - 1, 1e14 - 1, 1e15 - 1, 1e15, 9e15, 1<<53 - 1, 1 << 53, 1<<53 + 1, 1e18 - 1, math.MaxInt64 - 1} {
 		name := newName()
-		check(t, raw.HSet(t.Context(), leaseKey(name), "token", last).Err())
+		check(t, raw.HSet(t.Context(), leaseKey(name), "token", last, "session", "").Err())
+		before := raw.Time(t.Context()).Val().UnixMicro()
 		lease := s.take(name)[0]
-		same(t, "token", lease.Token, last+1)
+		if after := raw.Time(t.Context()).Val().UnixMicro(); lease.Token < max(last+1, before) || lease.Token > max(last+1, after) {
+			t.Errorf("the token %d follows %d, between the times %d and %d", lease.Token, last, before, after)
+		}
 		s.release(backend.Lease{Name: name, Token: last})
-		same(t, "held token", holders(t, store, name).Holders[name].Token, last+1)
+		same(t, "held token", holders(t, store, name).Holders[name].Token, lease.Token)
 		same(t, "kept leases", s.keepAlive(name).Leases, []backend.Lease{lease})
 
 		check(t, s.write(lease, last+1, "new"))
@@ -116,7 +123,7 @@ func TestTokensAreExactOverAllOfInt64(t *testing.T) {
 		}
 		read, err := s.read(name)
 		check(t, err)
-		same(t, "stamp", read.State.Stamp, backend.Stamp{Token: last + 1, Seq: last + 1})
+		same(t, "stamp", read.State.Stamp, backend.Stamp{Token: lease.Token, Seq: last + 1})
 
 		s.release(lease)
 		if lease.Token == math.MaxInt64 {
@@ -149,18 +156,18 @@ func TestADamagedRecordFailsOnlyItsName(t *testing.T) {
 
 			got := s.acquire(names...)
 			same(t, what, []backend.Outcome{got[0].Outcome, got[1].Outcome, got[2].Outcome}, []backend.Outcome{backend.Granted, backend.Failed, backend.Granted})
-			wantError(t, got[1].Err, bad)
+			wantRefusal(t, got[1].Err, bad)
 			read := holders(t, store, names...)
-			wantError(t, read.Damaged[bad], bad)
+			wantRefusal(t, read.Damaged[bad], bad)
 			listed, err := store.(backend.Lister).List(ctx, backend.ListRequest{Prefix: bad[:len(bad)-1], Slot: "slot"})
 			check(t, err)
-			wantError(t, listed.Damaged[bad], bad)
+			wantRefusal(t, listed.Damaged[bad], bad)
 			same(t, what, []int{len(read.Holders), len(listed.Holders), len(s.keepAlive(names...).Leases)}, []int{2, 2, 2})
 
 			_, err = store.(backend.Breaker).Break(ctx, backend.BreakRequest{Lease: backend.Lease{Name: bad, Token: 1}})
 			wantError(t, err, bad)
 			wantError(t, s.write(backend.Lease{Name: bad, Token: 1}, 1, ""), bad)
-			s.release(backend.Lease{Name: names[0], Token: 1}, backend.Lease{Name: bad, Token: 1}, backend.Lease{Name: names[2], Token: 1})
+			s.release(backend.Lease{Name: names[0], Token: got[0].Token}, backend.Lease{Name: bad, Token: 1}, backend.Lease{Name: names[2], Token: got[2].Token})
 			same(t, what, raw.Dump(ctx, leaseKey(bad)).Val(), dump)
 		}
 	})

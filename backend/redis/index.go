@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // kind is what differs between a session's leases and its memberships.
@@ -42,16 +43,20 @@ type survey struct {
 	*index
 	session *session
 	listed  []string // the keys to extend
+	look    bool     // whether the top page reads its records too
 	pages   []call
 	indexed map[string]string // tokens by key, as the index's pages gave them
-	tokens  map[string]string // likewise from the records; empty if the session has no claim
+	tokens  map[string]string // likewise from the records; empty if it is not the session's
+	last    map[string]string // "-TOKEN" or "~TOKEN" from renew_leases.lua, for the leases that it lost
 }
 
-func (s *session) survey(x *index, names []string) *survey {
+func (s *session) survey(x *index, names []string, look bool) *survey {
 	v := &survey{
 		index:   x,
 		session: s,
 		listed:  x.space.keys(names),
+		look:    look,
+		last:    map[string]string{},
 		indexed: make(map[string]string, len(names)),
 		tokens:  make(map[string]string, len(names)),
 	}
@@ -59,10 +64,10 @@ func (s *session) survey(x *index, names []string) *survey {
 	return v
 }
 
-// planPages covers an index of the given size from the top down. Removals only
-// lower ranks and new entries join at the top, so neither hides an entry from a
-// later page. The top page has the entries that a request is too old to list; on
-// one server it reads their records too, which saves a round trip.
+// planPages plans the calls that read an index of the given size, newest entries first.
+// Removals only lower ranks and new entries join at the top, so neither hides an entry
+// from a later page. The top page has the leases acquired since the keep-alive's list was
+// made; on one server it reads their records too, which saves a round trip.
 func (v *survey) planPages(size int) {
 	top := 0
 	if v.paged {
@@ -71,7 +76,7 @@ func (v *survey) planPages(size int) {
 	v.pages = nil
 	for page := top; page >= 0; page-- {
 		look := ""
-		if page == top && !v.session.store.bySlot {
+		if page == top && v.look {
 			look = "look"
 		}
 		from, to := strconv.Itoa(page*smallRecords), strconv.Itoa((page+1)*smallRecords-1)
@@ -115,6 +120,9 @@ func (v *survey) renewals(keys []string, lease string) []call {
 func (v *survey) readRenewals(keys []string, replies []Reply) error {
 	found, err := v.session.answers(replies, len(keys))
 	for i, token := range found {
+		if strings.HasPrefix(token, "-") || strings.HasPrefix(token, "~") {
+			v.last[keys[i]], token = token, ""
+		}
 		v.tokens[keys[i]] = token
 	}
 	return err

@@ -2,19 +2,20 @@ package redis
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"strings"
 
 	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/store/recovery"
 )
 
 func (s *store) List(ctx context.Context, req backend.ListRequest) (backend.ListResult, error) {
 	if err := s.Validate(); err != nil {
 		return backend.ListResult{}, err
 	}
-	primaries, err := s.client.Primaries(ctx)
+	primaries, err := s.primaries(ctx)
 	if err != nil {
-		return backend.ListResult{}, fmt.Errorf("redis: %w", err)
+		return backend.ListResult{}, err
 	}
 	res := backend.ListResult{
 		Holders:  map[string]backend.Holder{},
@@ -23,38 +24,60 @@ func (s *store) List(ctx context.Context, req backend.ListRequest) (backend.List
 		States:   map[string]backend.State{},
 		Damaged:  map[string]error{},
 	}
-	for _, primary := range primaries {
-		if err := s.listServer(ctx, primary, req, &res); err != nil {
+	if res.Recovery, err = recovery.NewKeeper(markerSource{store: s, reader: true}, s.recoveryWait).Peek(ctx); err != nil {
+		return backend.ListResult{}, err
+	}
+	for _, server := range primaries {
+		if err := s.listServer(ctx, server, req, &res); err != nil {
 			return backend.ListResult{}, err
 		}
+	}
+	if req.Controls {
+		read, err := s.readControls(ctx, backend.ReadControlsRequest{})
+		res.Controls = read.Controls
+		return res, err
 	}
 	return res, nil
 }
 
-func (s *store) listServer(ctx context.Context, primary Scripting, req backend.ListRequest, res *backend.ListResult) error {
-	for cursor := "0"; ; {
-		replies := s.send(ctx, primary, local, []call{{script: scanScript, args: []string{cursor}}})
-		if err := firstError(replies); err != nil {
+// listServer must scan, since older nodes note their leases and their state nowhere else
+// that lasts. The server leaves out the free records.
+func (s *store) listServer(ctx context.Context, server primary, req backend.ListRequest, res *backend.ListResult) error {
+	for cursor := firstCursor; ; {
+		next, keys, err := s.scan(ctx, server, scanScript, []string{cursor, string(leaseKeys) + req.Prefix, stateField + req.Slot})
+		if err == nil {
+			err = s.listKeys(ctx, keys, req, res)
+		}
+		if cursor = next; err != nil || cursor == firstCursor {
 			return err
-		}
-		page := replies[0].Values
-		if len(page) == 0 {
-			return errBadReply
-		}
-		if err := s.listKeys(ctx, page[1:], req, res); err != nil {
-			return err
-		}
-		if cursor = page[0]; cursor == "0" {
-			return nil
 		}
 	}
 }
 
+// firstCursor begins a SCAN, and comes back when it is over.
+const firstCursor = "0"
+
+// scan runs a script that answers a cursor and keys.
+func (s *store) scan(ctx context.Context, server primary, script *script, args []string) (cursor string, keys []string, err error) {
+	page, err := s.askServer(ctx, server, script, args...)
+	switch {
+	case errors.Is(err, errOwnsNoSlot):
+		return firstCursor, nil, nil
+	case err != nil:
+		return "", nil, err
+	case len(page) == 0:
+		return "", nil, errBadReply
+	}
+	return page[0], page[1:], nil
+}
+
 func (s *store) listKeys(ctx context.Context, keys []string, req backend.ListRequest, res *backend.ListResult) error {
 	names := leaseKeys.among(keys, req.Prefix)
-	if err := s.readHolders(ctx, names, res.Holders, res.Damaged); err != nil {
+	held := backend.HoldersResult{Holders: res.Holders, Damaged: res.Damaged, Queues: res.Queues}
+	if err := s.readHolders(ctx, backend.HoldersRequest{Names: names, Queues: true}, &held); err != nil {
 		return err
 	}
+	res.Queues = held.Queues
 	if err := s.readSessions(ctx, sessionKeys.among(keys, ""), res.Sessions); err != nil {
 		return err
 	}

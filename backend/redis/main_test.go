@@ -18,8 +18,8 @@ import (
 	"github.com/simba-go/simba/backend/redis"
 	"github.com/simba-go/simba/backend/redis/goredis"
 	"github.com/simba-go/simba/backend/redis/rueidis"
-	"github.com/simba-go/simba/internal/faultproxy"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/faultproxy"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
 const patience = 40 * time.Second
@@ -54,8 +54,18 @@ func sharedCluster(t testing.TB) *testserver.RedisCluster {
 	return startedCluster
 }
 
+func ownCluster(t *testing.T, cfg testserver.RedisClusterConfig) *testserver.RedisCluster {
+	t.Helper()
+	cluster, err := testserver.StartRedisCluster(t.Context(), cfg)
+	testserver.Check(t, err)
+	t.Cleanup(func() { cluster.Close() })
+	return cluster
+}
+
+// startSentinel gives a fleet that does not fail over until the test allows it.
 func startSentinel(t *testing.T, cfg testserver.RedisSentinelConfig) *testserver.RedisSentinel {
 	t.Helper()
+	cfg.Steady = true
 	sentinel, err := testserver.StartRedisSentinel(t.Context(), cfg)
 	testserver.Check(t, err)
 	t.Cleanup(func() { sentinel.Close() })
@@ -149,6 +159,13 @@ func await(t *testing.T, what string, done func() bool) {
 	}
 }
 
+func wantRise(t *testing.T, earlier, later int64) {
+	t.Helper()
+	if later <= earlier {
+		t.Errorf("the token %d follows %d", later, earlier)
+	}
+}
+
 func newName() string { return "n" + backend.NewSessionID()[:12] }
 
 func newNames(n int) []string {
@@ -161,13 +178,16 @@ func newNames(n int) []string {
 
 func leaseKey(name string) string { return "simba:lease:{" + name + "}" }
 
-// testSession ends the test at any error.
+// testSession ends the test at any error. It reaches state and hints as a decorator's caller
+// would, through Abilities.
 type testSession struct {
 	backend.Session
-	t     testing.TB
-	hints chan backend.Hint
+	t      testing.TB
+	opened backend.OpenResult
+	hints  chan backend.Hint
 }
 
+// open and openWith make scratch sessions, which do not wait on a server that has just started.
 func open(t testing.TB, store backend.Backend) testSession {
 	t.Helper()
 	return openWith(t, store, backend.OpenRequest{LeaseDuration: time.Minute})
@@ -175,11 +195,17 @@ func open(t testing.TB, store backend.Backend) testSession {
 
 func openWith(t testing.TB, store backend.Backend, req backend.OpenRequest) testSession {
 	t.Helper()
+	req.Scratch = true
+	return openExactly(t, store, req)
+}
+
+func openExactly(t testing.TB, store backend.Backend, req backend.OpenRequest) testSession {
+	t.Helper()
 	s := testSession{t: t, hints: make(chan backend.Hint, 1000)}
 	req.Notify = func(hint backend.Hint) { s.hints <- hint }
 	opened, err := store.OpenSession(t.Context(), req)
 	check(t, err)
-	s.Session = opened.Session
+	s.Session, s.opened = opened.Session, opened
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
@@ -223,15 +249,15 @@ func (s testSession) keepAlive(names ...string) backend.KeepAliveResult {
 
 func (s testSession) write(lease backend.Lease, seq int64, value string) error {
 	state := backend.State{Stamp: backend.Stamp{Token: lease.Token, Seq: seq}, Value: []byte(value)}
-	return s.Session.(backend.StateStore).WriteState(s.t.Context(), backend.WriteStateRequest{Name: lease.Name, Slot: "slot", State: state})
+	return s.opened.Abilities.StateStore.WriteState(s.t.Context(), backend.WriteStateRequest{Name: lease.Name, Slot: "slot", State: state})
 }
 
 func (s testSession) read(name string) (backend.ReadStateResult, error) {
-	return s.Session.(backend.StateStore).ReadState(s.t.Context(), backend.ReadStateRequest{Name: name, Slot: "slot"})
+	return s.opened.Abilities.StateStore.ReadState(s.t.Context(), backend.ReadStateRequest{Name: name, Slot: "slot"})
 }
 
 func (s testSession) watch(names ...string) {
-	s.Session.(backend.Watcher).Watch(backend.WatchRequest{Names: names})
+	s.opened.Abilities.Watcher.Watch(backend.WatchRequest{Names: names})
 }
 
 // expect fails unless the next hint is this one.

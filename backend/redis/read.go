@@ -12,9 +12,9 @@ import (
 
 func (s *store) Holders(ctx context.Context, req backend.HoldersRequest) (backend.HoldersResult, error) {
 	res := backend.HoldersResult{Holders: map[string]backend.Holder{}, Damaged: map[string]error{}}
-	err := s.readHolders(ctx, req.Names, res.Holders, res.Damaged)
+	err := s.readHolders(ctx, req, &res)
 	if err == nil && req.Metadata {
-		err = s.addMetadata(ctx, res.Holders)
+		err = s.addMetadata(ctx, res)
 	}
 	if err != nil {
 		return backend.HoldersResult{}, err
@@ -22,17 +22,39 @@ func (s *store) Holders(ctx context.Context, req backend.HoldersRequest) (backen
 	return res, nil
 }
 
-func (s *store) readHolders(ctx context.Context, names []string, holders map[string]backend.Holder, damaged map[string]error) error {
-	keys := leaseKeys.keys(names)
-	found, err := s.ask(ctx, holdersScript, keys)
+// readHolders adds to res all that is asked for but the metadata.
+func (s *store) readHolders(ctx context.Context, req backend.HoldersRequest, res *backend.HoldersResult) error {
+	keys, mode := leaseKeys.keys(req.Names), ""
+	if req.Queues {
+		mode = "queues"
+	}
+	found, err := s.ask(ctx, holdersScript, keys, mode)
 	for i, answer := range found {
-		if answer == "" {
-			continue
+		name := req.Names[i]
+		if req.Queues {
+			var lines string
+			lines, answer, _ = strings.Cut(answer, ";")
+			if entries, err := parseEntries(name, lines); err != nil {
+				res.Damaged[name] = err
+				continue
+			} else if entries != nil {
+				if res.Queues == nil {
+					res.Queues = map[string][]backend.Entry{}
+				}
+				res.Queues[name] = entries
+			}
 		}
-		if holder, err := parseHolder(keys[i], answer); err != nil {
-			damaged[names[i]] = err
-		} else {
-			holders[names[i]] = holder
+		last, free := strings.CutPrefix(answer, "-")
+		if !free {
+			holder, err := parseHolder(keys[i], answer)
+			if err != nil {
+				res.Damaged[name] = err
+				continue
+			}
+			res.Holders[name], last = holder, decimal(holder.Token)
+		}
+		if req.LastTokens {
+			noteLastToken(&res.LastTokens, name, last)
 		}
 	}
 	return err
@@ -44,21 +66,31 @@ func parseHolder(key, answer string) (backend.Holder, error) {
 	millis, id, _ := strings.Cut(rest, " ")
 	token, tokenErr := parseToken(tokenText)
 	remaining, err := parseMillis(millis)
-	return backend.Holder{Session: id, Token: token, Remaining: remaining}, cmp.Or(damage(key, answer), tokenErr, err)
+	return backend.Holder{Session: id, Token: token, Remaining: remaining, Shared: id == sharedHolder}, cmp.Or(damage(key, answer), tokenErr, err)
 }
 
-func (s *store) addMetadata(ctx context.Context, holders map[string]backend.Holder) error {
+func (s *store) addMetadata(ctx context.Context, res backend.HoldersResult) error {
 	ids := map[string]struct{}{}
-	for _, holder := range holders {
+	for _, holder := range res.Holders {
 		ids[holder.Session] = struct{}{}
+	}
+	for _, entries := range res.Queues {
+		for _, entry := range entries {
+			ids[entry.Session] = struct{}{}
+		}
 	}
 	sessions := map[string]backend.SessionInfo{}
 	if err := s.readSessions(ctx, slices.Collect(maps.Keys(ids)), sessions); err != nil {
 		return err
 	}
-	for name, holder := range holders {
+	for name, holder := range res.Holders {
 		holder.Metadata = maps.Clone(sessions[holder.Session].Metadata)
-		holders[name] = holder
+		res.Holders[name] = holder
+	}
+	for _, entries := range res.Queues {
+		for i := range entries {
+			entries[i].Metadata = maps.Clone(sessions[entries[i].Session].Metadata)
+		}
 	}
 	return nil
 }
@@ -87,11 +119,13 @@ func (s *store) readSessions(ctx context.Context, ids []string, live map[string]
 // Members takes a damaged group for an empty one, so that it spoils no other
 // group's answer. Joining it says what is wrong.
 func (s *store) Members(ctx context.Context, req backend.MembersRequest) (backend.MembersResult, error) {
-	members := map[string][]backend.Member{}
-	if err := s.readMembers(ctx, req.Groups, members, map[string]error{}); err != nil {
-		return backend.MembersResult{}, err
+	res := backend.MembersResult{Members: map[string][]backend.Member{}}
+	err := s.readMembers(ctx, req.Groups, res.Members, map[string]error{})
+	if err == nil && req.Sessions {
+		res.Sessions = map[string]backend.SessionInfo{}
+		err = s.readSessions(ctx, res.SessionIDs(), res.Sessions)
 	}
-	return backend.MembersResult{Members: members}, nil
+	return res, err
 }
 
 func (s *store) readMembers(ctx context.Context, groups []string, members map[string][]backend.Member, damaged map[string]error) error {

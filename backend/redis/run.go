@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/clock"
 )
 
 const (
@@ -25,12 +26,16 @@ type call struct {
 	keys, args []string
 }
 
-// durability says whether calls wait for the replicas, if so configured.
-type durability bool
+// durability says what calls need before they count, if so configured.
+type durability uint8
 
 const (
-	local      durability = false
-	replicated durability = true
+	local durability = 0
+	// replicated calls wait for the replicas.
+	replicated durability = 1
+	// identified calls note their server, which the Sentinels can then be asked about.
+	identified              durability = 2
+	replicatedAndIdentified            = replicated | identified
 )
 
 // run returns a reply for each call, and fails if any call did.
@@ -45,19 +50,19 @@ func (s *store) run(ctx context.Context, d durability, calls ...call) ([]Reply, 
 func firstError(replies []Reply) error {
 	for _, reply := range replies {
 		if reply.Err != nil {
-			return fmt.Errorf("redis: %w", reply.Err)
+			return driverError(reply.Err)
 		}
 	}
 	return nil
 }
 
 func (s *store) confirmed(d durability, replies []Reply) error {
-	if d == local || s.waitReplicas == 0 {
+	if d&replicated == 0 || s.waitReplicas == 0 {
 		return nil
 	}
 	for _, reply := range replies {
 		if reply.WaitErr != nil {
-			return fmt.Errorf("redis: waiting for replicas: %w", reply.WaitErr)
+			return driverError(fmt.Errorf("waiting for replicas: %w", reply.WaitErr))
 		}
 		if reply.Replicas < s.waitReplicas {
 			return fmt.Errorf("redis: %d of the %d replicas that wait-replicas asks for confirmed the write within %v",
@@ -88,7 +93,7 @@ func (s *store) pipeline(ctx context.Context, client Scripting, d durability, ca
 		return slices.Repeat([]Reply{{Err: err}}, len(calls))
 	}
 	batch := Batch{Calls: make([]Call, len(calls))}
-	if d == replicated {
+	if d&replicated != 0 {
 		batch.WaitReplicas, batch.WaitTimeout = s.waitReplicas, s.waitTimeout
 	}
 	for i, c := range calls {
@@ -97,7 +102,12 @@ func (s *store) pipeline(ctx context.Context, client Scripting, d durability, ca
 			batch.Calls[i].Command, batch.Calls[i].Script = "EVAL", c.script.source
 		}
 	}
-	replies := client.Run(ctx, batch)
+	var replies []Reply
+	if d&identified != 0 && s.sentinels != nil {
+		replies = runIdentified(ctx, client, batch)
+	} else {
+		replies = client.Run(ctx, batch)
+	}
 	if len(replies) != len(calls) {
 		return slices.Repeat([]Reply{{Err: fmt.Errorf("the adapter gave %d replies to %d calls", len(replies), len(calls))}}, len(calls))
 	}
@@ -110,7 +120,7 @@ func (s *store) pipeline(ctx context.Context, client Scripting, d durability, ca
 		}
 		switch code, _, _ := strings.Cut(replies[i].Err.Error(), " "); {
 		case (code == "MOVED" || code == "CROSSSLOT") && !s.cluster:
-			replies[i].Err = fmt.Errorf("the server is part of a Cluster; use a cluster client or a redis+cluster:// URL (%w)", replies[i].Err)
+			replies[i].Err = backend.Refused(fmt.Errorf("the server is part of a Cluster; use a cluster client or a redis+cluster:// URL (%w)", replies[i].Err))
 		case code == "NOSCRIPT", code == "MOVED", code == "ASK", code == "TRYAGAIN":
 			again, places = append(again, calls[i]), append(places, i)
 		}
@@ -119,19 +129,12 @@ func (s *store) pipeline(ctx context.Context, client Scripting, d durability, ca
 		return replies
 	}
 	if resends > 0 {
-		pause(ctx, time.Millisecond<<resends)
+		_ = clock.Pause(ctx, time.Millisecond<<resends)
 	}
 	for i, reply := range s.pipeline(ctx, client, d, again, resends+1) {
 		replies[places[i]] = reply
 	}
 	return replies
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
 
 // cut divides keys among calls of a script. Each call gets the extra keys after
@@ -179,12 +182,4 @@ func (s *store) ask(ctx context.Context, script *script, keys []string, args ...
 		return nil, err
 	}
 	return answers(replies, len(keys))
-}
-
-// damage returns the error that an answer reports about its key, if any.
-func damage(key, answer string) error {
-	if reason, damaged := strings.CutPrefix(answer, "!"); damaged {
-		return fmt.Errorf("redis: cannot use the key %s: %s", key, reason)
-	}
-	return nil
 }

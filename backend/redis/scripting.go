@@ -18,12 +18,27 @@ type Scripting interface {
 	Run(ctx context.Context, batch Batch) []Reply
 
 	// Primaries returns a Scripting for each primary server. Only their Run is
-	// used, for calls that have no keys.
+	// used, which must follow no redirection, and [ConfigReader] and [SlotServer] if
+	// they have them. A steady order lets nodes share the deleting of old records.
 	Primaries(ctx context.Context) ([]Scripting, error)
 
 	// Subscribe returns a connection of its own for Pub/Sub, which may be
 	// dialled on first use.
 	Subscribe(ctx context.Context) (Subscription, error)
+}
+
+// ConfigReader is a [Scripting] that can send CONFIG GET, which no script can. Without
+// it, the backend cannot tell that a restart lost nothing, and waits after each.
+type ConfigReader interface {
+	// ReadConfig returns the server's settings whose names match a glob pattern.
+	ReadConfig(ctx context.Context, pattern string) (map[string]string, error)
+}
+
+// SlotServer is one of a Cluster's [Scripting.Primaries] that knows which keys it takes.
+// Without it, the calls that concern the whole server have no key, which some services refuse.
+type SlotServer interface {
+	// Slots returns a few slots that the server is thought to own. They are tried in order.
+	Slots() []int
 }
 
 // Description lets the backend refuse options that cannot work with a client.
@@ -68,6 +83,9 @@ type Reply struct {
 	// Replicas is what the WAIT after the call answered, and WaitErr its failure.
 	Replicas int
 	WaitErr  error
+
+	// runID is that of the server that answered, if the backend asked for it.
+	runID string
 }
 
 // Subscription is a Pub/Sub connection. One goroutine calls Receive while
@@ -89,4 +107,7 @@ type Message struct {
 	// Any other is ignored.
 	Kind    string
 	Channel string
+	// Payload is the text of a "message". Without it, a session that hears of one ticket's
+	// turn asks about all that it waits for.
+	Payload string
 }

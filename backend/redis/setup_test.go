@@ -22,7 +22,7 @@ import (
 	"github.com/simba-go/simba/backend/redis"
 	"github.com/simba-go/simba/backend/redis/goredis"
 	"github.com/simba-go/simba/backend/redis/rueidis"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
 func TestWhatCannotWorkIsRefusedAtOnce(t *testing.T) {
@@ -44,6 +44,9 @@ func TestWhatCannotWorkIsRefusedAtOnce(t *testing.T) {
 		{onGoRedis(t, addr, nil, redis.WithWaitReplicas(-1)), "wait-replicas"},
 		{onGoRedis(t, addr, redis.WithWaitTimeout(0)), "wait-timeout"},
 		{onGoRedis(t, addr, redis.WithWaitReplicas(1), redis.WithWaitTimeout(time.Hour)), "read timeout"},
+		{onGoRedis(t, addr, redis.WithRecoveryWait(-time.Second)), "recovery-wait"},
+		{onGoRedis(t, addr, redis.WithKeepNames(0)), "keep-names"},
+		{goredis.New(cluster, redis.WithSentinels(goredis.NewSentinels(nil))), "Sentinels"},
 		{onRueidis(t, node, redis.WithWaitReplicas(1)), "wait-replicas"},
 	} {
 		wantError(t, refused.store.(backend.Validator).Validate(), refused.why)
@@ -53,7 +56,7 @@ func TestWhatCannotWorkIsRefusedAtOnce(t *testing.T) {
 	_, err := backend.Open("redis+cluster://" + node + "?route-by-slot=false")
 	wantError(t, err, "route-by-slot")
 	_, err = onGoRedis(t, node).Holders(t.Context(), backend.HoldersRequest{Names: newNames(20)})
-	wantError(t, err, "redis+cluster://")
+	wantRefusal(t, err, "redis+cluster://")
 }
 
 // lines takes a logger's output.
@@ -105,8 +108,21 @@ func useEverything(t *testing.T, store backend.Backend) {
 	listed, err := store.(backend.Lister).List(ctx, backend.ListRequest{Prefix: name, Slot: "slot"})
 	check(t, err)
 	same(t, "counts", []int{len(kept.Leases), len(kept.Groups), len(listed.Holders), len(listed.Members), len(listed.States)}, []int{1, 1, 1, 1, 1})
-	s.release(lease)
+	_, err = store.(backend.Breaker).Break(ctx, backend.BreakRequest{Lease: lease, Reserve: true})
+	check(t, err)
+	same(t, "lost", s.release(lease).Lost, []string{name})
 	s.expect(backend.HintLease, name)
+	same(t, "lost", s.release(s.take(name)[0], backend.Lease{Name: newName(), Token: 1}).Lost, nil)
+	s.expect(backend.HintLease, name)
+
+	queued := newName()
+	share, waiting := s.ask(shared(queued, 1), backend.Granted), exclusive(queued)
+	await(t, "the session to listen", func() bool { return s.queue(true, true, waiting)[0].Hinted })
+	same(t, "tickets", len(s.renew(share, waiting)), len(entries(t, store, queued)))
+	s.dequeue(share)
+	same(t, "hint", next(t, "a turn", s.hints), backend.Hint{Kind: backend.HintTicket, Name: queued, Ticket: waiting.ID})
+	s.ask(waiting, backend.Granted)
+	s.ask(shared(queued, 0), backend.Held)
 	check(t, s.Close(ctx))
 }
 
@@ -141,9 +157,26 @@ func TestACLUsers(t *testing.T) {
 	same(t, "hints", len(deaf.hints), 0)
 
 	_, err := onURL(t, "redis://simba:mistaken@"+addr).OpenSession(t.Context(), req)
-	wantError(t, err, "WRONGPASS")
+	wantRefusal(t, err, "WRONGPASS")
 	if strings.Contains(err.Error(), "mistaken") {
 		t.Error(err)
+	}
+}
+
+func TestAControlIsRemovedUnderTheFirstReleasesACL(t *testing.T) {
+	addr := testserver.StartForTest(t, testserver.Redis("user simba on >secret "+documentedRules(t)+" -hdel")).Addr()
+	req, _ := loggedRequest()
+	opened, err := onURL(t, "redis://simba:secret@"+addr).OpenSession(t.Context(), req)
+	check(t, err)
+	defer opened.Session.Close(t.Context())
+	controls, key := opened.Abilities.ControlStore, strings.Repeat("0", 32)
+	for version, value := range []string{"first", "", "second"} {
+		write := backend.WriteControlRequest{Key: key, Control: backend.Control{Version: int64(version + 1), Value: []byte(value)}, Replaces: int64(version % 2)}
+		check(t, controls.WriteControl(t.Context(), write))
+		read, err := controls.ReadControls(t.Context(), backend.ReadControlsRequest{})
+		check(t, err)
+		_, found := read.Controls[key]
+		same(t, "found", found, value != "")
 	}
 }
 
@@ -164,8 +197,13 @@ func TestACLUsersInAClusterAndBehindSentinel(t *testing.T) {
 
 	sentinel := startSentinel(t, testserver.RedisSentinelConfig{})
 	do(sentinel.Servers, user...)
+	do(sentinel.Sentinels, "ACL", "SETUSER", "limited", "on", ">secret", "&*", "+@all", "-sentinel|master")
 	do(sentinel.Sentinels, "ACL", "SETUSER", "default", "resetpass", ">watchword")
 	useEverything(t, onURL(t, strings.Replace(sentinel.URL(), "//", "//simba:secret@", 1)+"/2?sentinel-password=watchword"))
+
+	wantRefusal(t, openError(t, onURL(t, strings.Replace(cluster.URL(), "//", "//simba:mistaken@", 1))), "WRONGPASS")
+	wantRefusal(t, openError(t, onURL(t, sentinel.URL()+"?sentinel-password=mistaken")), "WRONGPASS")
+	wantRefusal(t, openError(t, onURL(t, sentinel.URL()+"?sentinel-username=limited&sentinel-password=secret")), "NOPERM")
 }
 
 // selfSigned writes a certificate that serves as authority, server and client.

@@ -10,25 +10,32 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/clock"
+	"github.com/simba-go/simba/internal/store/layout"
 )
 
 const (
 	minRedial = 20 * time.Millisecond
 	maxRedial = 5 * time.Second
 
-	// Leaving a channel that was never joined draws an answer and changes nothing.
+	// Unsubscribing from this channel serves as a ping: the server answers, and nothing changes.
 	probeChannel = "simba:probe"
 )
 
 var errSilent = errors.New("the server stopped answering")
 
-// watcher turns published releases into hints. It connects at the first Watch.
+// watcher turns published releases and turns into hints. It connects at the first Watch, or
+// when a ticket first has to wait.
 type watcher struct {
 	client   Scripting
 	notify   func(backend.Hint)
 	logger   *slog.Logger
 	patience time.Duration // how long silence goes unprobed, and a probe unanswered
 	wake     chan struct{}
+
+	// turns is the session's own channel, and hearsTurns says that it is subscribed.
+	turns      string
+	hearsTurns atomic.Bool
 
 	mu      sync.Mutex
 	wanted  map[string]bool // by channel
@@ -38,9 +45,10 @@ type watcher struct {
 	done    chan struct{}
 }
 
-func newWatcher(client Scripting, req backend.OpenRequest) *watcher {
+func newWatcher(client Scripting, turns string, req backend.OpenRequest) *watcher {
 	return &watcher{
 		client:   client,
+		turns:    turns,
 		notify:   req.Notify,
 		logger:   req.Logger,
 		patience: max(req.LeaseDuration/3, time.Second),
@@ -51,17 +59,32 @@ func newWatcher(client Scripting, req backend.OpenRequest) *watcher {
 }
 
 // Watch ignores groups: the format publishes nothing about them.
-func (w *watcher) Watch(req backend.WatchRequest) { w.want(req.Names, true) }
+func (w *watcher) Watch(req backend.WatchRequest) { w.want(channelsOf(req), true) }
 
-func (w *watcher) Unwatch(req backend.WatchRequest) { w.want(req.Names, false) }
+func (w *watcher) Unwatch(req backend.WatchRequest) { w.want(channelsOf(req), false) }
 
-func (w *watcher) want(names []string, wanted bool) {
+func channelsOf(req backend.WatchRequest) []string {
+	channels := leaseKeys.keys(req.Names)
+	if req.Controls {
+		channels = append(channels, layout.RedisControls)
+	}
+	return channels
+}
+
+// listenForTurns subscribes to the session's own channel, for as long as the session lasts.
+func (w *watcher) listenForTurns() {
+	if !w.hearsTurns.Load() {
+		w.want([]string{w.turns}, true)
+	}
+}
+
+func (w *watcher) want(channels []string, wanted bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.stopped || w.notify == nil {
 		return
 	}
-	for _, channel := range leaseKeys.keys(names) {
+	for _, channel := range channels {
 		if w.wanted[channel] == wanted {
 			continue
 		}
@@ -130,9 +153,10 @@ func (w *watcher) run(ctx context.Context) {
 	var refusal sync.Once
 	for delay := minRedial; ctx.Err() == nil; delay = min(2*delay, maxRedial) {
 		worked, err := w.listen(ctx)
+		w.hearsTurns.Store(false)
 		if worked {
 			delay = minRedial
-			w.hint(ctx, backend.HintsOff, "")
+			w.hint(ctx, backend.Hint{Kind: backend.HintsOff})
 		}
 		if strings.Contains(err.Error(), "NOPERM") {
 			refusal.Do(func() {
@@ -140,13 +164,42 @@ func (w *watcher) run(ctx context.Context) {
 			})
 		}
 		w.startAfresh()
-		pause(ctx, delay)
+		_ = clock.Pause(ctx, delay)
 	}
 }
 
-func (w *watcher) hint(ctx context.Context, kind backend.HintKind, name string) {
+func (w *watcher) hint(ctx context.Context, hint backend.Hint) {
 	if ctx.Err() == nil {
-		w.notify(backend.Hint{Kind: kind, Name: name})
+		w.notify(hint)
+	}
+}
+
+func (w *watcher) relay(ctx context.Context, message Message) {
+	name, isLease := leaseKeys.name(message.Channel)
+	switch subscribed := message.Kind == "subscribe"; {
+	case message.Kind != "message" && !subscribed:
+	case isLease: // A release may have slipped in before the subscription took effect.
+		w.hint(ctx, backend.Hint{Kind: backend.HintLease, Name: name})
+	case message.Channel == layout.RedisControls:
+		w.hint(ctx, backend.Hint{Kind: backend.HintControls})
+	case message.Channel != w.turns:
+	case subscribed:
+		w.hearsTurns.Store(true)
+	case message.Payload == "":
+		w.hint(ctx, backend.Hint{Kind: backend.HintsOn})
+	default:
+		w.relayTurns(ctx, message.Payload)
+	}
+}
+
+// relayTurns reads the "KEY ID..." of wake.lua.
+func (w *watcher) relayTurns(ctx context.Context, payload string) {
+	key, ids, _ := strings.Cut(payload, "} ")
+	name, isLease := leaseKeys.name(key + "}")
+	for word := range strings.FieldsSeq(ids) {
+		if id, err := parseToken(word); err == nil && isLease {
+			w.hint(ctx, backend.Hint{Kind: backend.HintTicket, Name: name, Ticket: id})
+		}
 	}
 }
 
@@ -179,12 +232,9 @@ func (w *watcher) listen(ctx context.Context) (worked bool, err error) {
 			heard.Store(true)
 			if !worked {
 				worked = true
-				w.hint(ctx, backend.HintsOn, "")
+				w.hint(ctx, backend.Hint{Kind: backend.HintsOn})
 			}
-			// A release may have slipped in before the subscription took effect.
-			if name, ok := leaseKeys.name(message.Channel); ok && (message.Kind == "message" || message.Kind == "subscribe") {
-				w.hint(ctx, backend.HintLease, name)
-			}
+			w.relay(ctx, message)
 		}
 	})
 	fail(w.steer(conn, sub, &heard))

@@ -29,11 +29,11 @@ func ExampleNew() {
 	}
 	defer client.Close()
 	err = client.Lock("invoice-42").Do(context.Background(), func(_ context.Context, t *simba.Term) error {
-		fmt.Println("billing with token", t.Token())
+		fmt.Println("billing", t.Name())
 		return nil
 	})
 	if err != nil {
 		panic(err)
 	}
-	// Output: billing with token 1
+	// Output: billing invoice-42
 }

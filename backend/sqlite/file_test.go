@@ -1,6 +1,7 @@
 package sqlite_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -49,12 +50,16 @@ func TestBadURLOrFileIsExplained(t *testing.T) {
 		"sqlite:" + notes + "?mode=ro":         `unknown parameter "mode"`,
 		"sqlite:" + notes + "?query-timeout=5": "it must be a duration",
 		"sqlite:" + notes:                      "not a database",
+		"sqlite:" + dir:                        "is a directory",
 		"sqlite:" + dir + "/absent/simba.db":   "absent",
 	} {
 		store, err := backend.Open(url)
 		if err == nil {
 			_, err = store.OpenSession(t.Context(), backend.OpenRequest{LeaseDuration: time.Minute})
 			store.Close()
+			if !errors.Is(err, backend.ErrRefused) {
+				t.Errorf("%s gave %v, which is no refusal", url, err)
+			}
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want an error with %q", url, err, want)

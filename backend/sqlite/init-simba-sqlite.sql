@@ -31,3 +31,18 @@ CREATE TABLE IF NOT EXISTS simba_state (
     value BLOB    NOT NULL,
     PRIMARY KEY (name, slot)
 );
+
+-- Only queues for locks, shared locks and semaphores need this table.
+CREATE TABLE IF NOT EXISTS simba_ticket (
+    place       INTEGER NOT NULL PRIMARY KEY,
+    name        TEXT    NOT NULL,
+    session_id  TEXT    NOT NULL,
+    id          INTEGER NOT NULL,
+    share_limit INTEGER NOT NULL,
+    token       INTEGER NOT NULL DEFAULT 0,
+    holder      TEXT    NOT NULL DEFAULT '',
+    revoked     INTEGER NOT NULL DEFAULT 0,
+    added_at    INTEGER NOT NULL,
+    UNIQUE (session_id, id)
+);
+CREATE INDEX IF NOT EXISTS idx_ticket_queue ON simba_ticket (name, token, place);

@@ -2,6 +2,7 @@ package sqlite_test
 
 import (
 	"database/sql"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -53,6 +54,22 @@ func TestKeepAlivesSweepOnceAMinute(t *testing.T) {
 	})
 }
 
+func TestLockedFileIsNotTakenForAnEmptyOne(t *testing.T) {
+	t.Parallel()
+	path := newPath(t)
+	db, other := connect(t, path), connect(t, path)
+	db.SetMaxOpenConns(1)
+	other.SetMaxOpenConns(1)
+	store, req := sqlite.New(db, sqlite.WithQueryTimeout(time.Second)), backend.HoldersRequest{Names: []string{"job"}}
+	exec(t, db, "CREATE TABLE unrelated (n)")
+	_, err := store.Holders(t.Context(), req)
+	check(t, err)
+	exec(t, other, sqlite.Schema()+"BEGIN EXCLUSIVE")
+	if res, err := store.Holders(t.Context(), req); err == nil {
+		t.Errorf("a locked file gave %+v", res)
+	}
+}
+
 // SQLite keeps any value in any column, and another program's tables may allow nulls.
 func TestDamagedRowFailsItsNameAlone(t *testing.T) {
 	t.Parallel()
@@ -78,7 +95,7 @@ func TestDamagedRowFailsItsNameAlone(t *testing.T) {
 	for i, name := range damaged {
 		answer := acquired.Answers[2+i]
 		for _, err := range []error{answer.Err, read.Damaged[name]} {
-			if answer.Outcome != backend.Failed || err == nil || !strings.Contains(err.Error(), `"`+name+`" in simba_lease is damaged`) {
+			if answer.Outcome != backend.Failed || !errors.Is(err, backend.ErrRefused) || !strings.Contains(err.Error(), `"`+name+`" in simba_lease is damaged`) {
 				t.Errorf("%s gave %+v and %v", name, answer, err)
 			}
 		}
@@ -87,7 +104,7 @@ func TestDamagedRowFailsItsNameAlone(t *testing.T) {
 		t.Errorf("the keep-alive gave %+v and %v", kept, err)
 	}
 	_, err = session.(backend.StateStore).ReadState(t.Context(), backend.ReadStateRequest{Name: "sound", Slot: "x"})
-	if err == nil || !strings.Contains(err.Error(), "simba_state is damaged") {
+	if !errors.Is(err, backend.ErrRefused) || !strings.Contains(err.Error(), "simba_state is damaged") {
 		t.Errorf("reading damaged state gave %v", err)
 	}
 	listed, err := store.(backend.Lister).List(t.Context(), backend.ListRequest{Slot: "x"})

@@ -1,8 +1,9 @@
 // Package sqlite keeps Simba's leases in a SQLite file, which the processes of
-// one host share. It does not work on a network file system.
+// one host share. A file on a network file system is refused.
 //
 // Importing it registers the store URLs "sqlite:PATH" and "local", a file in the
-// user's state directory. Both take the parameters create-schema and query-timeout.
+// user's state directory. Both take the parameters create-schema, query-timeout,
+// recovery-wait and keep-names.
 package sqlite
 
 import (
@@ -11,7 +12,9 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/sqlstore"
+	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/store/recovery"
+	"github.com/simba-go/simba/internal/store/sqlstore"
 )
 
 //go:embed init-simba-sqlite.sql
@@ -37,13 +40,30 @@ func WithQueryTimeout(d time.Duration) Option {
 	return func(s *settings) { s.QueryTimeout = d }
 }
 
+// WithRecoveryWait sets how long nothing is granted after the store may have lost
+// writes. By default that is the longest lease in use; 0 suits a throwaway store.
+func WithRecoveryWait(d time.Duration) Option {
+	return func(s *settings) { s.RecoveryWait = recovery.FixedWait(d) }
+}
+
+// WithKeepNames deletes the record of any free name without state that long after
+// its last grant. Use it only once no JVM node and no node of the first version
+// will return: those would start such a name's tokens at 1 again.
+func WithKeepNames(d time.Duration) Option {
+	return func(s *settings) { s.Retention = names.KeepAllFor(d) }
+}
+
 // New returns a store in db, which it never closes and whose settings it leaves
 // alone. Every connection of db must reach the same database, and its
-// synchronous setting should be FULL, or tokens can repeat after a power cut.
+// synchronous setting should be FULL, or a power cut can undo stored state. If the
+// file is deleted or replaced, the store closes db's idle connections to get rid of it.
+//
+// If db allows more than two connections, one is kept back from it while a client runs,
+// so that readers cannot starve the client.
 func New(db *sql.DB, opts ...Option) backend.Backend {
 	var driver sqlstore.Driver
 	if db != nil {
-		driver = pool{db}
+		driver = newUsersPool(db)
 	}
 	return sqlstore.New(driver, &dialect, sqlstore.Configure(opts).Config)
 }

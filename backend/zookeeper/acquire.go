@@ -1,6 +1,7 @@
 package zookeeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,7 +10,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/zkconn"
+	"github.com/simba-go/simba/internal/store/zkconn"
 )
 
 // maxBatch is the most leases that one transaction takes or frees.
@@ -21,142 +22,177 @@ func inBatches[T any](ctx context.Context, items []T, size int, do func(batch []
 	return zkconn.Pipeline(ctx, len(batches), func(i int) error { return do(batches[i]) })
 }
 
-// bid is a name and the place for its answer.
-type bid struct {
+// pending is a name that an Acquire asks for. Its answer is Busy until one is known.
+type pending struct {
 	name   string
 	answer *backend.Answer
 }
 
-func (b bid) answered() bool { return b.answer.Outcome != backend.Busy }
+func (p pending) answered() bool { return p.answer.Outcome != backend.Busy }
 
-func (b bid) fail(err error) { *b.answer = backend.Answer{Outcome: backend.Failed, Err: err} }
+func (p pending) fail(err error) { *p.answer = backend.Answer{Outcome: backend.Failed, Err: err} }
 
 func (s *session) Acquire(ctx context.Context, req backend.AcquireRequest) (backend.AcquireResult, error) {
-	answers, bids := make([]backend.Answer, len(req.Names)), make([]bid, len(req.Names))
+	answers, asked := make([]backend.Answer, len(req.Names)), make([]pending, len(req.Names))
 	for i, name := range req.Names {
-		answers[i].Outcome, bids[i] = backend.Busy, bid{name, &answers[i]}
+		answers[i].Outcome, asked[i] = backend.Busy, pending{name, &answers[i]}
 		if err := checkNames(name); err != nil {
-			bids[i].fail(err)
+			asked[i].fail(err)
 		}
 	}
 	return call(ctx, s, s.acquiring, func(link *zkconn.Link) (backend.AcquireResult, error) {
-		if err := s.answerClaimed(ctx, link, bids); err != nil {
+		recovered, err := s.throughGate(ctx, func(gate string) error {
+			err := s.answer(ctx, link, gate, asked)
+			if errors.Is(err, errGateGone) && slices.ContainsFunc(answers, isGrant) {
+				return nil // The grants were made before the recovery began. The other names stay Busy.
+			}
+			return err
+		})
+		if err != nil {
 			return backend.AcquireResult{}, err
 		}
-		// One held name fails a whole transaction. The second pass leaves out those
-		// that were found held, and the third lets no name depend on another.
-		for _, size := range []int{maxBatch, maxBatch, 1} {
-			bids = slices.DeleteFunc(bids, bid.answered)
-			if err := inBatches(ctx, bids, size, s.take); err != nil {
-				return backend.AcquireResult{}, err
-			}
-			bids = slices.DeleteFunc(bids, bid.answered)
-			if err := zkconn.Pipeline(ctx, len(bids), func(i int) error { return s.answerHeld(bids[i]) }); err != nil {
-				return backend.AcquireResult{}, err
-			}
-		}
-		return backend.AcquireResult{Answers: answers}, nil
+		return backend.AcquireResult{Answers: answers, Recovery: recovered}, nil
 	})
 }
 
-// answerClaimed settles the names that the session has asked for before.
-func (s *session) answerClaimed(ctx context.Context, link *zkconn.Link, bids []bid) error {
-	var claims []*claim
-	for _, b := range bids {
-		if c, _ := s.ledger.find(s.leases.child(b.name)); c != nil {
-			claims = append(claims, c)
-		}
-	}
-	if len(claims) == 0 {
-		return nil
-	}
-	if err := s.verifyAfresh(ctx, link, claims); err != nil {
+func isGrant(answer backend.Answer) bool { return answer.Outcome == backend.Granted }
+
+func (s *session) answer(ctx context.Context, link *zkconn.Link, gate string, asked []pending) error {
+	if err := s.answerFromLedger(ctx, link, asked); err != nil {
 		return err
 	}
-	for _, b := range bids {
-		if _, token := s.ledger.find(s.leases.child(b.name)); token != 0 {
-			*b.answer = backend.Answer{Outcome: backend.AlreadyGranted, Token: token}
+	// One held name fails a whole transaction. The second pass leaves out those
+	// that were found held, and the third lets no name depend on another.
+	asked = slices.Clone(asked)
+	for _, size := range []int{maxBatch, maxBatch, 1} {
+		asked = slices.DeleteFunc(asked, pending.answered)
+		if err := inBatches(ctx, asked, size, func(batch []pending) error { return s.takeUnlessQueued(gate, batch) }); err != nil {
+			return err
+		}
+		asked = slices.DeleteFunc(asked, pending.answered)
+		if err := zkconn.Pipeline(ctx, len(asked), func(i int) error { return s.answerHeld(gate, asked[i]) }); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (s *session) verifyAfresh(ctx context.Context, link *zkconn.Link, claims []*claim) error {
-	if err := s.confirm(); err != nil {
+// answerFromLedger answers the names that the session holds already, as after a lost reply.
+func (s *session) answerFromLedger(ctx context.Context, link *zkconn.Link, asked []pending) error {
+	var entries []*entry
+	for _, p := range asked {
+		if e, _ := s.ledger.find(s.leases.child(p.name)); e != nil {
+			entries = append(entries, e)
+		}
+	}
+	if len(entries) == 0 {
+		return nil
+	}
+	if err := s.confirmAndVerify(ctx, link, entries); err != nil {
+		return err
+	}
+	for _, p := range asked {
+		if _, token := s.ledger.find(s.leases.child(p.name)); token != 0 {
+			*p.answer = backend.Answer{Outcome: backend.AlreadyGranted, Token: token}
+		}
+	}
+	return nil
+}
+
+func (s *session) confirmAndVerify(ctx context.Context, link *zkconn.Link, entries []*entry) error {
+	if _, err := s.confirm(); err != nil {
 		return err
 	}
 	if s.conn.Link() != link {
 		return errLinkChanged
 	}
-	return s.verify(ctx, link, claims)
+	return s.verify(ctx, link, entries)
 }
 
-func (s *session) claimLease(name string) (*claim, error) {
-	guard := s.guards.child(s.id + "-" + strconv.FormatInt(s.guardCount.Add(1), 36))
-	return s.ledger.begin(name, s.leases.child(name), guard)
+func (s *session) enterLease(name string) (*entry, error) {
+	anchor := s.anchors.child(s.id + "-" + strconv.FormatInt(s.anchorCount.Add(1), 36))
+	return s.ledger.begin(name, s.leases.child(name), anchor, leaseEntry)
 }
 
-// take gets all the names in one transaction, or leaves them unanswered.
-func (s *session) take(bids []bid) error {
-	claims, ops := make([]*claim, 0, len(bids)), make([]any, 0, 2*len(bids)+1)
-	for _, b := range bids {
-		c, err := s.claimLease(b.name)
+// unmetError is the failure of one of the conditions of a [session.take].
+type unmetError struct{ error }
+
+func (e unmetError) Unwrap() error { return e.error }
+
+// take gets all the names in one transaction, or leaves them unanswered. That begins with the
+// conditions, of which the first checks the gate.
+func (s *session) take(conditions []any, asked []pending) error {
+	entries, ops := make([]*entry, 0, len(asked)), append(make([]any, 0, len(conditions)+2*len(asked)+1), conditions...)
+	for _, p := range asked {
+		e, err := s.enterLease(p.name)
 		if err != nil {
-			b.fail(err)
+			p.fail(err)
 			continue
 		}
-		claims, ops = append(claims, c), append(ops, s.ephemeral(c.node, s.id), s.ephemeral(c.guard, c.name))
+		entries, ops = append(entries, e), append(ops, s.ephemeral(e.node, s.id), s.ephemeral(e.anchor, e.name))
 	}
-	if len(claims) == 0 {
+	if len(entries) == 0 {
 		return nil
 	}
-	// A create is answered without the transaction's id, and a write with it.
-	ops = append(ops, &zk.SetDataRequest{Path: claims[0].guard, Data: []byte(claims[0].name), Version: anyVersion})
+	// The token is the transaction's id, which only the reply to a write shows. So add one.
+	ops = append(ops, overwrite(entries[0].anchor, []byte(entries[0].name)))
 	results, err := s.conn.Multi(ops...)
-	switch {
+	var written *zk.Stat
+	if err == nil {
+		written, err = lastWrite(results, len(ops))
+	}
+	switch at := failedAt(results); {
+	case errors.Is(err, zk.ErrNoNode) && at == 0:
+		s.ledger.drop(entries...)
+		return errGateGone
+	case at >= 0 && at < len(conditions):
+		s.ledger.drop(entries...)
+		return unmetError{err}
 	case errors.Is(err, zk.ErrNodeExists):
-		s.ledger.drop(claims...)
+		s.ledger.drop(entries...)
 		return nil
 	case errors.Is(err, zk.ErrNoNode):
-		// A parent that a JVM node made as a container goes once it is empty.
-		s.ledger.drop(claims...)
-		return errors.Join(s.ensure(string(s.leases)), s.ensure(string(s.guards)))
+		// A JVM node creates the parents as containers, which the servers delete when empty.
+		s.ledger.drop(entries...)
+		return errors.Join(s.ensure(string(s.leases)), s.ensure(string(s.anchors)))
 	case err != nil:
-		s.ledger.answered(0, claims...)
-		return about(string(s.leases), err)
-	case len(results) != len(ops) || results[len(ops)-1].Stat == nil:
-		s.ledger.answered(0, claims...)
-		return errors.New("the server's answer to a transaction is incomplete")
+		s.ledger.answered(0, entries...)
+		return about(cmp.Or(refusedParent(ops, results), string(s.leases)), err)
 	}
-	token := results[len(ops)-1].Stat.Mzxid
-	s.ledger.answered(token, claims...)
-	for _, b := range bids {
-		if !b.answered() {
-			*b.answer = backend.Answer{Outcome: backend.Granted, Token: token}
+	token := written.Mzxid
+	s.ledger.answered(token, entries...)
+	for _, p := range asked {
+		if !p.answered() {
+			*p.answer = backend.Answer{Outcome: backend.Granted, Token: token}
 		}
 	}
 	return nil
 }
 
-// answerHeld leaves a free name unanswered.
-func (s *session) answerHeld(b bid) error {
-	holder, err := s.holder(b.name)
+// answerHeld reads who holds a name. It leaves a free name unanswered, for the next pass.
+func (s *session) answerHeld(gate string, p pending) error {
+	holder, stat, err := s.readLease(p.name)
+	if err == nil && stat != nil && holder.Token == 0 {
+		err = s.endSharing(p.name)
+	}
 	switch {
 	case isDamage(err):
-		b.fail(err)
+		p.fail(err)
 	case err != nil:
 		return err
 	case holder.Session == s.id:
-		// A create landed after it was written off. The new claim's guard does not
-		// exist, which makes its release look for the real one.
-		c, err := s.claimLease(b.name)
+		// A create that seemed to have failed reached the servers late. Its anchor's name is
+		// forgotten, so the new entry names a missing one, and its release looks for the real one.
+		e, err := s.enterLease(p.name)
 		if err != nil {
 			return err
 		}
-		s.ledger.answered(holder.Token, c)
-		*b.answer = backend.Answer{Outcome: backend.AlreadyGranted, Token: holder.Token}
+		s.ledger.answered(holder.Token, e)
+		*p.answer = backend.Answer{Outcome: backend.AlreadyGranted, Token: holder.Token}
 	case holder.Token != 0:
-		*b.answer = backend.Answer{Outcome: backend.Held, Holder: holder}
+		*p.answer = backend.Answer{Outcome: backend.Held, Holder: holder}
+	default:
+		return s.answerQueued(gate, p)
 	}
 	return nil
 }

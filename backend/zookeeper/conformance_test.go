@@ -10,7 +10,7 @@ import (
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/backendtest"
-	"github.com/simba-go/simba/internal/faultproxy"
+	"github.com/simba-go/simba/internal/testing/faultproxy"
 )
 
 type operable interface {
@@ -41,6 +41,12 @@ func conform(t *testing.T, addrs ...string) {
 	var proxies sync.Map
 	var turn atomic.Int64
 	backendtest.Run(t, func(t *testing.T) backend.Backend {
+		t.Cleanup(func() {
+			// ZooKeeper keeps nothing of a free name, and offers all else.
+			if t.Skipped() && !strings.HasSuffix(t.Name(), "/LastTokens") {
+				t.Error("the check was skipped")
+			}
+		})
 		home := siteOn(t, strings.Join(addrs, ","))
 		next := func() site { return home.at(addrs[int(turn.Add(1))%len(addrs)]) }
 		return severable{home.store().(operable), next, &proxies}

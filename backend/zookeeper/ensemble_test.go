@@ -11,8 +11,8 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/faultproxy"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/faultproxy"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
 // node is a whole client, for what only its terms can show.
@@ -58,7 +58,7 @@ func TestLeaseLongerThanTheServerGrantsGivesNoOverlap(t *testing.T) {
 	proxy.Hold(faultproxy.Both)
 	defer proxy.Heal()
 	if left := term.Remaining(); left > 10*time.Second {
-		t.Errorf("the term claims %v", left)
+		t.Errorf("the term has %v left", left)
 	}
 	if log := first.log.String(); !strings.Contains(log, "granted=10s") {
 		t.Errorf("the clamp is not in the log:\n%s", log)
@@ -172,6 +172,7 @@ func (e ensemble) leaderRestart(t *testing.T) {
 	if token := site.open().take("other")[0].Token; token>>32 <= term.Token()>>32 {
 		t.Errorf("token %x is of the old leader's epoch", token)
 	}
+	equal(t, "recovery", site.listed().Recovery, backend.Recovery{})
 }
 
 func (e ensemble) outage(t *testing.T) {

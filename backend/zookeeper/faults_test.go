@@ -12,7 +12,7 @@ import (
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/zookeeper"
-	"github.com/simba-go/simba/internal/faultproxy"
+	"github.com/simba-go/simba/internal/testing/faultproxy"
 )
 
 // interrupted makes a call, gives it up once reached is closed, and expects it to fail.
@@ -109,8 +109,31 @@ func TestRepeatedReleaseSparesTheSuccessor(t *testing.T) {
 	interrupted(t, proxy.DropNextReply("/guards/").Answered(), a.releasing(lease))
 	successor := b.take("job")
 	a.reconnect(proxy)
-	a.release(lease)
+	equal(t, "leases called lost", a.release(lease), nil)
 	equal(t, "successor's leases", b.keepAlive().Leases, successor)
+}
+
+func TestReleaseWhoseReplyIsLostIsNoLossAfterAKeepAlive(t *testing.T) {
+	far, proxy := newSite(t).proxied()
+	a := far.open()
+	lease := a.take("job")[0]
+	interrupted(t, proxy.DropNextReply("/guards/").Answered(), a.releasing(lease))
+	a.reconnect(proxy)
+	equal(t, "leases", len(a.keepAlive().Leases), 0)
+	equal(t, "leases called lost", a.release(lease), nil)
+}
+
+func TestReleaseFindsTheLeasesOfAnExpiredSessionLost(t *testing.T) {
+	site := newSite(t)
+	far, proxy := site.proxied()
+	a := open(t, far.store(), 2*time.Second)
+	leases := a.take("released", "held")
+	interrupted(t, proxy.DropNextReply("/guards/").Answered(), a.releasing(leases[0]))
+	proxy.Refuse()
+	proxy.Reset()
+	eventually(t, "the session expires", func() bool { return site.holder("held").Token == 0 })
+	proxy.Heal()
+	equal(t, "leases called lost", a.release(leases...), []string{"held"})
 }
 
 func TestLateReleaseAndLateWriteSpareTheSuccessor(t *testing.T) {

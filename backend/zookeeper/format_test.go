@@ -31,17 +31,18 @@ func TestOurNodesAreAsTheFormatSays(t *testing.T) {
 	a.join("workers@4")
 	check(t, a.write(lease, 7, "a\nb"))
 
-	guards := site.children(plain, "/guards")
-	if len(guards) != 1 || !strings.HasPrefix(guards[0], a.ID()+"-") {
-		t.Fatalf("guards %v, want one of session %s", guards, a.ID())
+	anchors := site.children(plain, "/guards")
+	if len(anchors) != 1 || !strings.HasPrefix(anchors[0], a.ID()+"-") {
+		t.Fatalf("anchors %v, want one of session %s", anchors, a.ID())
 	}
 	type node struct{ Data, Owner string }
 	for path, want := range map[string]node{
-		"/leases/job":                 {a.ID(), a.ID()},
-		"/guards/" + guards[0]:        {"job", a.ID()},
-		"/groups/workers@4/" + a.ID(): {"", a.ID()},
-		"/sessions/" + a.ID():         {"host=a+b", a.ID()},
-		"/state/job/slot":             {fmt.Sprintf("%d 7\na\nb", lease.Token), hexID(0)},
+		"/leases/job":                      {a.ID(), a.ID()},
+		"/guards/" + anchors[0]:            {"job", a.ID()},
+		"/groups/workers@4/" + a.ID():      {"", a.ID()},
+		"/sessions/" + a.ID():              {"host=a+b", a.ID()},
+		"/sessions/" + a.ID() + "-timeout": {"30000", a.ID()},
+		"/state/job/slot":                  {fmt.Sprintf("%d 7\na\nb", lease.Token), hexID(0)},
 	} {
 		data, stat, err := plain.Get(site.root + path)
 		check(t, err)
@@ -63,7 +64,7 @@ func TestNodesOfAJVMNodeAreRespected(t *testing.T) {
 	stat := site.create(jvm, "/leases/job", "", zk.FlagEphemeral)
 	id := hexID(jvm.SessionID())
 	site.create(jvm, "/groups/workers/"+id, "", zk.FlagEphemeral)
-	holder := backend.Holder{Session: id, Token: stat.Czxid}
+	holder := backend.Holder{Session: id, Token: stat.Czxid, Since: time.UnixMilli(stat.Ctime).UTC()}
 
 	listed, err := site.store().(backend.Lister).List(within(t), backend.ListRequest{Slot: "slot"})
 	check(t, err)
@@ -71,13 +72,14 @@ func TestNodesOfAJVMNodeAreRespected(t *testing.T) {
 		Holders:  map[string]backend.Holder{"job": holder},
 		Sessions: map[string]backend.SessionInfo{id: {}},
 		Members:  map[string][]backend.Member{"workers": {{Session: id}}},
+		Queues:   map[string][]backend.Entry{},
 		States:   map[string]backend.State{},
 		Damaged:  map[string]error{},
 	})
 	equal(t, "subtrees after reading", len(site.children(jvm, "")), 2)
 
 	a := site.open()
-	if answer := a.acquire("job")[0]; answer.Outcome != backend.Held || !cmp.Equal(answer.Holder, holder) {
+	if answer := a.acquire("job")[0]; answer.Outcome != backend.Held || !cmp.Equal(answer.Holder, backend.Holder{Session: id, Token: holder.Token}) {
 		t.Fatalf("answer %+v, want held by %+v", answer, holder)
 	}
 	a.release(backend.Lease{Name: "job", Token: holder.Token})
@@ -91,7 +93,7 @@ func TestNodesOfAJVMNodeAreRespected(t *testing.T) {
 	}
 }
 
-func TestBreakDeletesOnlyItsOwnGuard(t *testing.T) {
+func TestBreakDeletesOnlyItsOwnAnchor(t *testing.T) {
 	site := newSite(t)
 	a := site.open()
 	leases := a.take("one", "two", "three")
@@ -120,18 +122,18 @@ func TestForeignNodesFailTheirNameAlone(t *testing.T) {
 			t.Errorf("answer %d is %+v", i, answer)
 		}
 	}
-	if !strings.Contains(fmt.Sprint(answers[0].Err), site.root+"/leases/odd") {
-		t.Errorf("error %q does not name the node", answers[0].Err)
+	if !errors.Is(answers[0].Err, backend.ErrRefused) || !strings.Contains(fmt.Sprint(answers[0].Err), site.root+"/leases/odd") {
+		t.Errorf("error %q is no refusal that names the node", answers[0].Err)
 	}
-	if _, err := a.read("good"); err == nil {
-		t.Error("damaged state was read")
+	if _, err := a.read("good"); !errors.Is(err, backend.ErrRefused) {
+		t.Errorf("reading damaged state: %v", err)
 	}
 	if err := a.write(backend.Lease{Name: "good", Token: answers[1].Token}, 1, ""); err == nil || errors.Is(err, backend.ErrStaleWrite) {
 		t.Errorf("writing over damaged state: %v", err)
 	}
 	holders, err := site.store().Holders(within(t), backend.HoldersRequest{Names: []string{"odd", "good"}})
 	check(t, err)
-	if len(holders.Holders) != 1 || len(holders.Damaged) != 1 || holders.Damaged["odd"] == nil {
+	if len(holders.Holders) != 1 || len(holders.Damaged) != 1 || !errors.Is(holders.Damaged["odd"], backend.ErrRefused) {
 		t.Errorf("holders: %+v", holders)
 	}
 	listed, err := site.store().(backend.Lister).List(within(t), backend.ListRequest{Slot: "slot"})
@@ -155,7 +157,7 @@ func TestLeaseDeletedByHandIsMissingFromTheNextKeepAlive(t *testing.T) {
 	if res := a.keepAlive(); len(res.Leases) != 1 || res.Leases[0].Name != "kept" || len(res.Groups) != 0 {
 		t.Errorf("keep-alive: %+v, want only the lease kept", res)
 	}
-	equal(t, "guards", len(site.children(plain, "/guards")), 2)
+	equal(t, "anchors", len(site.children(plain, "/guards")), 2)
 }
 
 func TestHolderWhoseLeaseWasDeletedByHandSparesItsSuccessor(t *testing.T) {
@@ -172,7 +174,7 @@ func TestHolderWhoseLeaseWasDeletedByHandSparesItsSuccessor(t *testing.T) {
 	equal(t, "successor's leases", len(b.keepAlive().Leases), 2)
 }
 
-func TestLeaseWithoutItsGuardIsStillReleased(t *testing.T) {
+func TestLeaseWithoutItsAnchorIsStillReleased(t *testing.T) {
 	site := newSite(t)
 	a, plain := site.open(), site.plain()
 	lease := a.take("job")[0]
@@ -224,6 +226,7 @@ func TestBadOptionsAreReported(t *testing.T) {
 		"connection-timeout": zookeeper.WithConnectionTimeout(0),
 		"acl=creator":        zookeeper.WithACL(zookeeper.ACLCreator),
 		"user:password":      zookeeper.WithAuth("digest", "word"),
+		"recovery-wait":      zookeeper.WithRecoveryWait(-time.Second),
 		"max-buffer":         zookeeper.WithMaxBuffer(1),
 	} {
 		if err := zookeeper.New("zk1", opt).(backend.Validator).Validate(); !strings.Contains(fmt.Sprint(err), want) {

@@ -4,8 +4,18 @@ import (
 	"testing"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
+
+func TestADecoratorKeepsStateAndHints(t *testing.T) {
+	res, err := newSite(t).store().OpenSession(within(t), backend.OpenRequest{LeaseDuration: longLease})
+	check(t, err)
+	defer res.Session.Close(within(t))
+	res.Session = struct{ backend.Session }{res.Session}
+	if offered := res.Offered(); offered.Watcher == nil || offered.StateStore == nil {
+		t.Errorf("a wrapped session offers only %+v", offered)
+	}
+}
 
 func (a *actor) watcher() backend.Watcher { return a.Session.(backend.Watcher) }
 
@@ -41,7 +51,7 @@ func TestWatchesAreOnePerPathAndNoneLeaks(t *testing.T) {
 			return count == want
 		})
 	}
-	waiter, holder := site.open(), site.open()
+	waiter, holder := site.open(), site.open() // Each watches the gate.
 	held := holder.take(numbered("held-", 20)...)
 	holder.join("full")
 	all := backend.WatchRequest{Names: append(numbered("held-", 20), numbered("free-", 20)...), Groups: []string{"full", "empty"}}
@@ -50,19 +60,19 @@ func TestWatchesAreOnePerPathAndNoneLeaks(t *testing.T) {
 		for _, name := range all.Names {
 			waiter.awaitHint(backend.HintLease, name)
 		}
-		watches("42")
+		watches("44")
 	}
 
 	waiter.watcher().Unwatch(all)
-	watches("21")
+	watches("23")
 	holder.release(held...)
 	check(t, holder.Leave(within(t), backend.MembershipRequest{Groups: []string{"full"}}))
-	watches("0")
+	watches("2")
 	equal(t, "leases", len(site.children(site.plain(), "/leases")), 0)
 
 	leases := waiter.take(numbered("own-", 20)...)
 	waiter.keepAlive()
-	watches("20")
+	watches("22")
 	waiter.release(leases...)
-	watches("0")
+	watches("2")
 }

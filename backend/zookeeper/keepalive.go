@@ -9,7 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/zkconn"
+	"github.com/simba-go/simba/internal/store/zkconn"
 )
 
 // roundsPerTimeout makes three intervals a little longer than the third of a
@@ -20,14 +20,15 @@ const roundsPerTimeout = 8
 // keep-alives. All at once, they would outlast the session's deadline.
 const maxRoutineReads = 4096
 
-func (s *session) KeepAlive(ctx context.Context, _ backend.KeepAliveRequest) (backend.KeepAliveResult, error) {
+func (s *session) KeepAlive(ctx context.Context, req backend.KeepAliveRequest) (backend.KeepAliveResult, error) {
 	began := time.Now()
 	return call(ctx, s, nil, func(link *zkconn.Link) (res backend.KeepAliveResult, err error) {
 		sent := time.Now()
 		if _, err := s.conn.Sync(s.self); err != nil {
 			return res, err
 		}
-		if err := s.confirm(); err != nil {
+		// This calls [session.confirm], which completes the round that the sync began.
+		if res.Recovery, err = s.checkMarker(ctx, req.Loss); err != nil {
 			return res, err
 		}
 		if s.conn.Link() != link {
@@ -35,24 +36,32 @@ func (s *session) KeepAlive(ctx context.Context, _ backend.KeepAliveRequest) (ba
 		}
 		timeout := s.conn.Timeout()
 		res.Remaining = remaining(s.rounds.add(link, round{sent, time.Now()}, timeout), began, timeout)
-		claims := s.ledger.all()
-		if err := s.verify(ctx, link, s.ledger.mostDoubtful(claims, link, maxRoutineReads)); err != nil {
+		entries := s.ledger.all()
+		picked, skipped := s.ledger.pickToRead(entries, link, maxRoutineReads)
+		if err = s.verify(ctx, link, picked); err == nil && skipped {
+			err = s.verifyIfBroken(ctx, link)
+		}
+		if err != nil {
 			return res, err
 		}
-		res.Leases, res.Groups = s.ledger.owned(claims)
+		s.surveyQueues(ctx, link, res.Recovery)
+		res.Leases, res.Groups = s.ledger.owned(entries)
+		res.Tickets = s.liveTickets()
+		// Any of these may have passed to a placeholder, and none of them is renewed.
+		res.Reserved = s.ledger.allLost()
 		return res, nil
 	})
 }
 
-// verify reads the claims that no watch vouches for, and watches them from then
-// on. A claim whose creation went unanswered needs a confirm on this link first.
-func (s *session) verify(ctx context.Context, link *zkconn.Link, claims []*claim) error {
-	doubts := s.ledger.unwatched(claims, link)
-	return zkconn.Pipeline(ctx, len(doubts), func(i int) error {
-		claim := doubts[i].claim
-		stat, err := s.conn.WatchNode(claim.node)
+// verify reads the nodes that have no watch on this link, and sets one. If a create went
+// unanswered, call [session.confirm] first, or the server may not show its node yet.
+func (s *session) verify(ctx context.Context, link *zkconn.Link, entries []*entry) error {
+	unwatched := s.ledger.unwatched(entries, link)
+	return zkconn.Pipeline(ctx, len(unwatched), func(i int) error {
+		e := unwatched[i].entry
+		stat, err := s.conn.WatchNode(e.node)
 		if err != nil && !errors.Is(err, zk.ErrNoNode) && !errors.Is(err, zk.ErrNoAuth) {
-			return about(claim.node, err)
+			return about(e.node, err)
 		}
 		if s.conn.Link() != link {
 			return errLinkChanged
@@ -60,10 +69,13 @@ func (s *session) verify(ctx context.Context, link *zkconn.Link, claims []*claim
 		var token int64
 		if err == nil && stat.EphemeralOwner == s.conn.ID() {
 			token = stat.Czxid
+			if e.kind == shareEntry && stat.Version != unrevokedVersion {
+				s.ledger.noteRevoked(e)
+			}
 		}
-		if taken := s.ledger.observe(doubts[i], token, link); taken && claim.guard != "" {
-			// Whoever deleted the lease may have left its guard. At worst it stays until the session ends.
-			_ = s.conn.Delete(claim.guard, anyVersion)
+		if taken := s.ledger.observe(unwatched[i], token, link); taken && e.kind == leaseEntry {
+			// Whoever deleted the lease may have left its anchor. At worst it stays until the session ends.
+			_ = s.conn.Delete(e.anchor, anyVersion)
 		}
 		return nil
 	})
@@ -80,12 +92,14 @@ type round struct{ sent, answered time.Time }
 // rounds works out when the leader last renewed the session, at the earliest.
 //
 // Only the leader expires sessions, and a follower tells it of their activity only
-// in reply to its pings, twice a tick. So a round proves that the session lives,
-// but not that it was renewed. It does prove that of an earlier round on the same
-// link, if a ping fell between the two: the follower answered that ping before the
-// sync came back, and the confirm followed the answer to the leader. A third of the
-// timeout is sure to hold a ping, as servers grant at least two ticks. Until there
-// is such a round, there is the handshake, which renews at the leader itself.
+// in reply to its pings, twice a tick. So a round proves that the session lives, but
+// not that the leader has renewed it. A later round on the same link proves that, if a
+// ping fell between the two: the follower answered the ping before the later sync came
+// back, and the later confirm reached the leader after that answer. A third of the
+// timeout is sure to hold a ping, as servers grant at least two ticks.
+//
+// With a 30 s timeout, a round sent at 14 s proves the renewal by one that was answered
+// at 4 s. Before that, only the handshake counts, which renews at the leader itself.
 type rounds struct {
 	mu       sync.Mutex
 	link     *zkconn.Link

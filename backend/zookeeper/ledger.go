@@ -8,32 +8,45 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/zkconn"
+	"github.com/simba-go/simba/internal/store/zkconn"
 )
 
-// claim is an ephemeral node that the session has tried to create.
-type claim struct {
-	name  string // of the lease or the group
-	node  string
-	guard string // empty for a membership
-	made  time.Time
+type entryKind uint8
 
-	// The ledger's lock guards the rest.
-	creating  bool  // the driver has not answered yet
-	token     int64 // the node's czxid; zero if not known to exist
-	watchedOn *zkconn.Link
-	changes   int
+const (
+	leaseEntry entryKind = iota
+	memberEntry
+	shareEntry
+)
+
+// entry is the ledger's record of an ephemeral node that the session has tried to create.
+type entry struct {
+	name   string // of the lease or the group
+	node   string
+	anchor string // the path of a lease's anchor, see [layout]; empty for the other kinds
+	kind   entryKind
+	made   time.Time
+
+	// The ledger's lock protects the rest.
+	creating  bool         // the driver has not answered yet
+	token     int64        // the node's czxid; zero if not known to exist
+	watchedOn *zkconn.Link // the link on which the node has a watch that has not fired
+	changes   int          // how often its watch has fired
+	releases  int          // how many were sent, and are not known to have failed
+	revoked   bool         // for a share
+	taken     bool         // the node was there, and then found gone
 }
 
-// size is what the claim adds to the transaction that ends the session.
-func (c *claim) size() int { return 4 + len(c.node) + 4 + len(c.guard) }
+// size is what the entry adds to the transaction that ends the session.
+func (e *entry) size() int { return 4 + len(e.node) + 4 + len(e.anchor) }
 
 // ledger lists every node that the session owns or may own, since ZooKeeper does
-// not. A claim enters before its create is sent, and leaves once the node is known
+// not. An entry enters before its create is sent, and leaves once the node is known
 // to be gone, so a lost reply hides nothing.
 type ledger struct {
 	mu      sync.Mutex
-	claims  map[string]*claim // by node
+	entries map[string]*entry // by node
+	losses  map[string]loss   // by name
 	size    int
 	maxSize int
 }
@@ -43,145 +56,183 @@ type ledger struct {
 // from its leader or from its own log.
 func newLedger(maxBuffer int) *ledger {
 	const slack = 16 << 10
-	return &ledger{claims: map[string]*claim{}, maxSize: 2 * (min(maxBuffer, 1<<29) - slack)}
+	return &ledger{entries: map[string]*entry{}, losses: map[string]loss{}, maxSize: 2 * (min(maxBuffer, 1<<29) - slack)}
 }
 
-// begin enters a claim, in place of any other on that node.
-func (l *ledger) begin(name, node, guard string) (*claim, error) {
-	c := &claim{name: name, node: node, guard: guard, made: time.Now(), creating: true}
+// begin adds an entry, in place of any other on that node.
+func (l *ledger) begin(name, node, anchor string, kind entryKind) (*entry, error) {
+	e := &entry{name: name, node: node, anchor: anchor, kind: kind, made: time.Now(), creating: true}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	size := l.size + c.size()
-	if old := l.claims[node]; old != nil {
+	size := l.size + e.size()
+	if old := l.entries[node]; old != nil {
 		size -= old.size()
 	}
 	if size > l.maxSize {
-		return nil, fmt.Errorf("this session's %d leases and memberships are all that ZooKeeper can end at once; use more clients, or raise jute.maxbuffer on the servers and max-buffer here", len(l.claims))
+		return nil, fullError{len(l.entries)}
 	}
-	l.claims[node], l.size = c, size
-	return c, nil
+	l.entries[node], l.size = e, size
+	return e, nil
 }
 
-// answered notes that the driver is done with a create. A zero token leaves the
-// outcome to be read.
-func (l *ledger) answered(token int64, claims ...*claim) {
+// resize accounts for the nodes of tickets, which have no entries.
+func (l *ledger) resize(delta int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, c := range claims {
-		c.creating = false
+	if delta > 0 && l.size+delta > l.maxSize {
+		return fullError{len(l.entries)}
+	}
+	l.size += delta
+	return nil
+}
+
+// fullError refuses a node that would take the session past its bound.
+type fullError struct{ entries int }
+
+func (e fullError) Error() string {
+	return fmt.Sprintf("this session's %d leases and memberships, with its tickets, are all that ZooKeeper can end at once; use more clients, or raise jute.maxbuffer on the servers and max-buffer here", e.entries)
+}
+
+// answered notes that the driver is done with a create. A zero token means that
+// its outcome is unknown, and the next keep-alive reads the node.
+func (l *ledger) answered(token int64, entries ...*entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range entries {
+		e.creating = false
 		if token != 0 {
-			c.token = token
+			e.token = token
 		}
 	}
 }
 
-func (l *ledger) drop(claims ...*claim) {
+func (l *ledger) drop(entries ...*entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, c := range claims {
-		l.remove(c)
+	for _, e := range entries {
+		l.remove(e)
 	}
 }
 
-func (l *ledger) remove(c *claim) {
-	if l.claims[c.node] == c {
-		c.token, l.size = 0, l.size-c.size()
-		delete(l.claims, c.node)
+func (l *ledger) remove(e *entry) {
+	if l.entries[e.node] == e {
+		e.token, l.size = 0, l.size-e.size()
+		delete(l.entries, e.node)
 	}
 }
 
-// find returns nil if there is no claim on the node.
-func (l *ledger) find(node string) (_ *claim, token int64) {
+// find returns nil if there is no entry on the node.
+func (l *ledger) find(node string) (_ *entry, token int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if c := l.claims[node]; c != nil {
-		return c, c.token
+	if e := l.entries[node]; e != nil {
+		return e, e.token
 	}
 	return nil, 0
 }
 
-func (l *ledger) all() []*claim {
+func (l *ledger) all() []*entry {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.AppendSeq(make([]*claim, 0, len(l.claims)), maps.Values(l.claims))
+	return slices.AppendSeq(make([]*entry, 0, len(l.entries)), maps.Values(l.entries))
 }
 
-func (l *ledger) owned(claims []*claim) (leases []backend.Lease, groups []string) {
+func (l *ledger) owned(entries []*entry) (leases []backend.Lease, groups []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	leases = make([]backend.Lease, 0, len(claims))
-	for _, c := range claims {
+	leases = make([]backend.Lease, 0, len(entries))
+	for _, e := range entries {
 		switch {
-		case c.token == 0:
-		case c.guard == "":
-			groups = append(groups, c.name)
+		case e.token == 0, e.kind == shareEntry:
+		case e.kind == memberEntry:
+			groups = append(groups, e.name)
 		default:
-			leases = append(leases, backend.Lease{Name: c.name, Token: c.token})
+			leases = append(leases, backend.Lease{Name: e.name, Token: e.token})
 		}
 	}
 	return leases, groups
 }
 
-// doubt notes that a node's watch has fired.
-func (l *ledger) doubt(node string) {
+// shareState has no token unless the share is known to exist.
+type shareState struct {
+	token          int64
+	revoked, taken bool
+}
+
+func (l *ledger) stateOf(share *entry) shareState {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if c := l.claims[node]; c != nil {
-		c.watchedOn = nil
-		c.changes++
+	return shareState{share.token, share.revoked, share.taken}
+}
+
+func (l *ledger) noteRevoked(share *entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	share.revoked = true
+}
+
+// noteChange notes that a node's watch has fired.
+func (l *ledger) noteChange(node string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if e := l.entries[node]; e != nil {
+		e.watchedOn = nil
+		e.changes++
 	}
 }
 
-// inquiry is a claim as it stood before its node was read.
-type inquiry struct {
-	claim    *claim
+// snapshot is an entry as it stood before its node was read.
+type snapshot struct {
+	entry    *entry
 	creating bool
 	changes  int
 }
 
-func (l *ledger) unwatched(claims []*claim, link *zkconn.Link) (inquiries []inquiry) {
+func (l *ledger) unwatched(entries []*entry, link *zkconn.Link) (snapshots []snapshot) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, c := range claims {
-		if c.watchedOn != link {
-			inquiries = append(inquiries, inquiry{c, c.creating, c.changes})
+	for _, e := range entries {
+		if e.watchedOn != link {
+			snapshots = append(snapshots, snapshot{e, e.creating, e.changes})
 		}
 	}
-	return inquiries
+	return snapshots
 }
 
-// mostDoubtful picks every claim whose creation went unanswered or whose watch has
+// pickToRead picks every entry whose creation went unanswered or whose watch has
 // fired, and up to routine of the others that have no watch on the link.
-func (l *ledger) mostDoubtful(claims []*claim, link *zkconn.Link, routine int) (picked []*claim) {
+func (l *ledger) pickToRead(entries []*entry, link *zkconn.Link, routine int) (picked []*entry, skipped bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, c := range claims {
+	for _, e := range entries {
 		switch {
-		case c.watchedOn == link:
-		case c.token == 0 || c.watchedOn == nil && c.changes > 0:
-			picked = append(picked, c)
+		case e.watchedOn == link:
+		case e.token == 0 || e.watchedOn == nil && e.changes > 0:
+			picked = append(picked, e)
 		case routine > 0:
-			picked, routine = append(picked, c), routine-1
+			picked, routine = append(picked, e), routine-1
+		default:
+			skipped = true
 		}
 	}
-	return picked
+	return picked, skipped
 }
 
-// observe takes what a watching read found: the node's czxid if the session owns
+// observe records what a read that set a watch found: the node's czxid if the session owns
 // it, or else zero. It says whether a node that the session had is gone.
-func (l *ledger) observe(before inquiry, token int64, link *zkconn.Link) (taken bool) {
+func (l *ledger) observe(before snapshot, token int64, link *zkconn.Link) (taken bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c := before.claim
+	e := before.entry
 	switch {
-	case token != 0 && (c.token == 0 || c.token == token):
-		c.token = token
-		if c.changes == before.changes {
-			c.watchedOn = link
+	case token != 0 && (e.token == 0 || e.token == token):
+		e.token = token
+		if e.changes == before.changes {
+			e.watchedOn = link
 		}
 	case !before.creating:
-		taken = c.token != 0
-		l.remove(c)
+		taken = e.token != 0
+		l.removeAsLost(e)
 	}
 	return taken
 }

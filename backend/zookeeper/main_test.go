@@ -13,8 +13,8 @@ import (
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/zookeeper"
-	"github.com/simba-go/simba/internal/faultproxy"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/faultproxy"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
 const (
@@ -127,6 +127,13 @@ func (s site) holder(name string) backend.Holder {
 	return res.Holders[name]
 }
 
+func (s site) listed() backend.ListResult {
+	s.t.Helper()
+	res, err := s.store().(backend.Lister).List(within(s.t), backend.ListRequest{})
+	check(s.t, err)
+	return res
+}
+
 // journal collects log records.
 type journal struct {
 	mu   sync.Mutex
@@ -186,8 +193,12 @@ func open(t *testing.T, store backend.Backend, lease time.Duration) *actor {
 // awaitHint forgets the hints of that kind and name that it has waited for.
 func (a *actor) awaitHint(kind backend.HintKind, name string) {
 	a.t.Helper()
-	hint := backend.Hint{Kind: kind, Name: name}
-	eventually(a.t, "a hint about "+name+" comes", func() bool {
+	a.await(backend.Hint{Kind: kind, Name: name})
+}
+
+func (a *actor) await(hint backend.Hint) {
+	a.t.Helper()
+	eventually(a.t, "a hint about "+hint.Name+" comes", func() bool {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		defer delete(a.hints, hint)
@@ -214,10 +225,11 @@ func (a *actor) take(names ...string) []backend.Lease {
 	return leases
 }
 
-func (a *actor) release(leases ...backend.Lease) {
+func (a *actor) release(leases ...backend.Lease) (lost []string) {
 	a.t.Helper()
-	_, err := a.Release(within(a.t), backend.ReleaseRequest{Leases: leases})
+	res, err := a.Release(within(a.t), backend.ReleaseRequest{Leases: leases})
 	check(a.t, err)
+	return res.Lost
 }
 
 func (a *actor) join(groups ...string) {

@@ -8,16 +8,16 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/zkconn"
+	"github.com/simba-go/simba/internal/store/zkconn"
 )
 
 func (s *session) Join(ctx context.Context, req backend.MembershipRequest) error {
 	return s.eachGroup(ctx, req, func(group, node string) error {
-		c, err := s.ledger.begin(group, node, "")
+		e, err := s.ledger.begin(group, node, "", memberEntry)
 		if err != nil {
 			return err
 		}
-		defer s.ledger.answered(0, c)
+		defer s.ledger.answered(0, e)
 		// The servers remove a container that is empty, even between these steps.
 		for ctx.Err() == nil {
 			if _, err := s.conn.Create(node, nil, zk.FlagEphemeral, s.acl); !errors.Is(err, zk.ErrNoNode) {
@@ -45,8 +45,8 @@ func (s *session) Leave(ctx context.Context, req backend.MembershipRequest) erro
 		if err := unless(zk.ErrNoNode, s.conn.Delete(node, anyVersion)); err != nil {
 			return about(node, err)
 		}
-		if c, _ := s.ledger.find(node); c != nil {
-			s.ledger.drop(c)
+		if e, _ := s.ledger.find(node); e != nil {
+			s.ledger.drop(e)
 		}
 		return nil
 	}))

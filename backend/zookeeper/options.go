@@ -4,7 +4,8 @@ import (
 	"crypto/tls"
 	"time"
 
-	"github.com/simba-go/simba/internal/zkconn"
+	"github.com/simba-go/simba/internal/store/recovery"
+	"github.com/simba-go/simba/internal/store/zkconn"
 )
 
 // Option adjusts a backend made by [New].
@@ -51,6 +52,13 @@ func WithACL(acl ACL) Option {
 // its name in the connect string. A nil config means no TLS.
 func WithTLS(config *tls.Config) Option {
 	return func(s *settings) { s.TLS = config.Clone() }
+}
+
+// WithRecoveryWait sets how long nothing is granted after the store may have lost
+// writes. The default is the longest session timeout among its clients, and anything
+// shorter can give two holders. Zero suits a throwaway store.
+func WithRecoveryWait(wait time.Duration) Option {
+	return func(s *settings) { s.RecoveryWait = recovery.FixedWait(wait) }
 }
 
 // WithMaxBuffer gives the servers' jute.maxbuffer, if it is not their default of

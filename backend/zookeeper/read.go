@@ -7,21 +7,30 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/zkconn"
+	"github.com/simba-go/simba/internal/store/zkconn"
 )
 
 func (s *store) Holders(ctx context.Context, req backend.HoldersRequest) (backend.HoldersResult, error) {
 	names := slices.Clone(req.Names)
 	return visit(ctx, s, func(t tree) (res backend.HoldersResult, err error) {
 		res.Damaged = map[string]error{}
-		if res.Holders, err = t.holders(ctx, names, res.Damaged); err != nil || !req.Metadata {
+		if res.Holders, err = t.holders(ctx, names, res.Damaged); err == nil && req.Queues {
+			res.Queues, err = t.entries(ctx, names)
+		}
+		if err != nil || !req.Metadata {
 			return res, err
 		}
-		sessions, err := t.sessionInfo(ctx, ownersOf(res.Holders))
+		sessions, err := t.sessionInfo(ctx, ownersOf(res.Holders, res.Queues))
+		for _, entries := range res.Queues {
+			for i, entry := range entries {
+				entries[i].Metadata = maps.Clone(sessions[entry.Session].Metadata)
+			}
+		}
 		for name, holder := range res.Holders {
 			holder.Metadata = maps.Clone(sessions[holder.Session].Metadata)
 			res.Holders[name] = holder
@@ -36,7 +45,9 @@ func (s *store) Members(ctx context.Context, req backend.MembersRequest) (backen
 		return backend.MembersResult{}, err
 	}
 	return visit(ctx, s, func(t tree) (res backend.MembersResult, err error) {
-		res.Members, err = t.members(ctx, groups, nil)
+		if res.Members, err = t.members(ctx, groups, nil); err == nil && req.Sessions {
+			res.Sessions, err = t.sessionInfo(ctx, res.SessionIDs())
+		}
 		return res, err
 	})
 }
@@ -57,6 +68,13 @@ func (s *store) List(ctx context.Context, req backend.ListRequest) (backend.List
 		if err != nil {
 			return res, err
 		}
+		queued := below(t.queues, req.Prefix)
+		if err = unless(zk.ErrNoAuth, err); err == nil {
+			res.Queues, err = t.entries(ctx, queued)
+		}
+		if err != nil {
+			return res, err
+		}
 		res.Damaged = map[string]error{}
 		if res.Holders, err = t.holders(ctx, names, res.Damaged); err != nil {
 			return res, err
@@ -71,17 +89,44 @@ func (s *store) List(ctx context.Context, req backend.ListRequest) (backend.List
 		if err != nil {
 			return res, err
 		}
+		if req.Controls {
+			read, err := t.readControls(ctx, backend.ReadControlsRequest{})
+			if res.Controls = read.Controls; unless(zk.ErrNoAuth, err) != nil {
+				return res, err
+			}
+		}
 		if res.Sessions, err = t.sessionInfo(ctx, slices.DeleteFunc(ids, isForeign)); err != nil {
 			return res, err
 		}
+		if err := t.addRenewals(ctx, res.Sessions); err != nil {
+			return res, err
+		}
 		addUndescribedSessions(res)
-		return res, nil
+		// An account that may read only some of the tree still sees the rest.
+		res.Recovery, err = s.keeper.Peek(withSource(ctx, markerReader{t}))
+		return res, unless(zk.ErrNoAuth, err)
 	})
 }
 
-// addUndescribedSessions adds those of JVM nodes, which show only in what they own.
+// addRenewals goes by the node that each keep-alive writes.
+func (t tree) addRenewals(ctx context.Context, sessions map[string]backend.SessionInfo) error {
+	renewed, err := gather(ctx, slices.Collect(maps.Keys(sessions)), nil, func(id string) (time.Time, bool, error) {
+		exists, stat, err := t.conn.Exists(t.timeoutNode(id))
+		if err != nil || !exists {
+			return time.Time{}, false, unless(zk.ErrNoAuth, err)
+		}
+		return time.UnixMilli(stat.Mtime), true, nil
+	})
+	for id, at := range renewed {
+		sessions[id] = backend.SessionInfo{Metadata: sessions[id].Metadata, Renewed: at}
+	}
+	return err
+}
+
+// addUndescribedSessions adds the sessions of JVM nodes. They have no node of their own, and
+// show only as holders and members.
 func addUndescribedSessions(res backend.ListResult) {
-	ids := ownersOf(res.Holders)
+	ids := ownersOf(res.Holders, res.Queues)
 	for _, members := range res.Members {
 		for _, member := range members {
 			ids = append(ids, member.Session)
@@ -94,10 +139,17 @@ func addUndescribedSessions(res backend.ListResult) {
 	}
 }
 
-func ownersOf(holders map[string]backend.Holder) []string {
+func ownersOf(holders map[string]backend.Holder, queues map[string][]backend.Entry) []string {
 	owners := map[string]struct{}{}
 	for _, holder := range holders {
-		owners[holder.Session] = struct{}{}
+		if !holder.Shared {
+			owners[holder.Session] = struct{}{}
+		}
+	}
+	for _, entries := range queues {
+		for _, entry := range entries {
+			owners[entry.Session] = struct{}{}
+		}
 	}
 	return slices.Collect(maps.Keys(owners))
 }
@@ -126,17 +178,17 @@ func gather[T any](ctx context.Context, keys []string, damaged map[string]error,
 
 func (t tree) holders(ctx context.Context, names []string, damaged map[string]error) (map[string]backend.Holder, error) {
 	return gather(ctx, names, damaged, func(name string) (backend.Holder, bool, error) {
-		holder, err := t.holder(name)
+		holder, stat, err := t.readLease(name)
+		if holder.Token != 0 {
+			holder.Since = time.UnixMilli(stat.Ctime).UTC()
+		}
 		return holder, holder.Token != 0, err
 	})
 }
 
 func (t tree) members(ctx context.Context, groups []string, damaged map[string]error) (map[string][]backend.Member, error) {
 	return gather(ctx, groups, damaged, func(group string) (members []backend.Member, _ bool, _ error) {
-		ids, err := t.children(t.group(group))
-		if errors.Is(err, zk.ErrNoAuth) {
-			err = damage{err}
-		}
+		ids, err := t.childrenOfName(t.group(group))
 		for _, id := range slices.DeleteFunc(ids, isForeign) {
 			members = append(members, backend.Member{Session: id})
 		}

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/simba-go/simba/internal/zkconn"
+	"github.com/simba-go/simba/internal/store/zkconn"
 )
 
 func TestRenewalRestsOnARoundAThirdOlderOnTheSameLink(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/faultproxy"
+	"github.com/simba-go/simba/internal/testing/faultproxy"
 )
 
 func TestKeepAliveReadsEachLeaseOnce(t *testing.T) {
@@ -24,8 +24,9 @@ func TestKeepAliveReadsEachLeaseOnce(t *testing.T) {
 	check(t, site.plain().Delete(site.root+"/leases/job-77", -1))
 	before := proxy.Stats().Writes
 	equal(t, "leases", len(a.keepAlive().Leases), len(leases)-1)
-	// A sync, a confirm, a read of the lost lease, the deletion of its guard, and perhaps a ping.
-	if requests := proxy.Stats().Writes - before; requests > 5 {
+	// A sync, a read of the marker, a confirm, a read of the lost lease, the deletion of its anchor, and perhaps a ping
+	// and the marker's renewal.
+	if requests := proxy.Stats().Writes - before; requests > 7 {
 		t.Errorf("the keep-alive sent %d requests", requests)
 	}
 }

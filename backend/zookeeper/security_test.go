@@ -1,6 +1,7 @@
 package zookeeper_test
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -22,7 +23,7 @@ import (
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/zookeeper"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
 var asApp = zookeeper.WithAuth("digest", "app:hunter2")
@@ -59,7 +60,26 @@ func TestWithCredentialsAnAnonymousClientCannotDeleteALease(t *testing.T) {
 		if text := fmt.Sprint(err); !strings.Contains(text, want) || strings.Contains(text, "hunter") {
 			t.Errorf("error %q should mention %s, and no password", text, want)
 		}
+		equal(t, fmt.Sprintf("whether %q is a refusal", err), errors.Is(err, backend.ErrRefused), true)
 	}
+	_, err := site.store().(backend.Lister).List(within(t), backend.ListRequest{})
+	equal(t, fmt.Sprintf("whether %q is a refusal", err), errors.Is(err, backend.ErrRefused), true)
+}
+
+func TestAnOutageIsNoRefusal(t *testing.T) {
+	far, proxy := newSite(t).proxied()
+	a := far.open(asApp)
+	proxy.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	_, keepAliveErr := a.KeepAlive(ctx, backend.KeepAliveRequest{})
+	_, openErr := far.store(asApp).OpenSession(within(t), backend.OpenRequest{LeaseDuration: longLease})
+	for _, err := range []error{keepAliveErr, openErr} {
+		if err == nil || errors.Is(err, backend.ErrRefused) {
+			t.Errorf("got %v, want an error that is no refusal", err)
+		}
+	}
+	_ = a.Close(ctx)
 }
 
 func TestOpenACLIsHonouredAndThenWarnedOf(t *testing.T) {

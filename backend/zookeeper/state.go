@@ -2,18 +2,18 @@ package zookeeper
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
-	"time"
+	"sync"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/zkconn"
+	"github.com/simba-go/simba/internal/store/zkconn"
 )
 
 // encodeState writes the token, a space, the sequence number, a line feed and the value.
@@ -48,13 +48,12 @@ func (t tree) readState(name, slot string) (backend.State, *zk.Stat, error) {
 
 func (s *session) ReadState(ctx context.Context, req backend.ReadStateRequest) (backend.ReadStateResult, error) {
 	return call(ctx, s, nil, func(*zkconn.Link) (backend.ReadStateResult, error) {
-		// The leader stamps a write with its clock, and the read behind it is up to date.
-		written, err := s.conn.Set(s.self, s.metadata, anyVersion)
+		storeTime, err := s.confirm()
 		if err != nil {
-			return backend.ReadStateResult{}, s.aboutSelf(err)
+			return backend.ReadStateResult{}, err
 		}
 		state, stat, err := s.readState(req.Name, req.Slot)
-		return backend.ReadStateResult{Found: stat != nil, State: state, StoreTime: time.UnixMilli(written.Mtime)}, err
+		return backend.ReadStateResult{Found: stat != nil, State: state, StoreTime: storeTime}, err
 	})
 }
 
@@ -62,7 +61,8 @@ func (s *session) WriteState(ctx context.Context, req backend.WriteStateRequest)
 	if size := len(req.State.Value); size > backend.MaxStateBytes {
 		return fmt.Errorf("the state takes %d bytes, and the limit is %d", size, backend.MaxStateBytes)
 	}
-	stamp, data := req.State.Stamp, encodeState(req.State)
+	req = cloneWrite(req)
+	stamp := req.State.Stamp
 	_, err := call(ctx, s, nil, func(link *zkconn.Link) (none struct{}, _ error) {
 		held, err := s.stillHeld(ctx, link, []backend.Lease{{Name: req.Name, Token: stamp.Token}}, 0)
 		if err != nil {
@@ -72,7 +72,7 @@ func (s *session) WriteState(ctx context.Context, req backend.WriteStateRequest)
 			return none, errNotHeld(req.Name, stamp)
 		}
 		for ctx.Err() == nil {
-			if err := s.swapState(held[0], req.Slot, stamp, data); !errors.Is(err, zk.ErrBadVersion) && !errors.Is(err, zk.ErrNodeExists) {
+			if err := s.swapState(held[0], req); !errors.Is(err, zk.ErrBadVersion) && !errors.Is(err, zk.ErrNodeExists) {
 				return none, err
 			}
 		}
@@ -84,32 +84,89 @@ func (s *session) WriteState(ctx context.Context, req backend.WriteStateRequest)
 	return err
 }
 
+// cloneWrite is for a call that may outlive its caller.
+func cloneWrite(req backend.WriteStateRequest) backend.WriteStateRequest {
+	req.State.Value = bytes.Clone(req.State.Value)
+	if req.Replaces != nil {
+		req.Replaces = new(*req.Replaces)
+	}
+	return req
+}
+
 func errNotHeld(name string, stamp backend.Stamp) error {
 	return fmt.Errorf("%w: the session does not hold %q with token %d", backend.ErrStaleWrite, name, stamp.Token)
 }
 
-// swapState writes if the grant's guard is there and the slot is still as it was
+// swapState writes if the grant's anchor is there and the slot is still as it was
 // read. A rival write makes it fail with ErrBadVersion or ErrNodeExists.
-func (s *session) swapState(g grant, slot string, stamp backend.Stamp, data []byte) error {
-	stored, stat, err := s.readState(g.name, slot)
+func (s *session) swapState(g grant, req backend.WriteStateRequest) error {
+	stored, stat, err := s.readState(g.name, req.Slot)
 	if err != nil {
 		return err
 	}
-	node := s.slot(g.name, slot)
-	var write any = &zk.CreateRequest{Path: node, Data: data, Acl: s.acl, Flags: zk.FlagPersistent}
+	node, data := s.slot(g.name, req.Slot), encodeState(req.State)
+	follows, ops := req.Follows(stored.Stamp), []any{presence(g.anchor), presence(g.node)}
 	switch {
-	case stat == nil:
+	case !follows:
+		// Nothing is written, but only a holder may be told of a conflict.
+	case stat != nil:
+		ops = append(ops, &zk.SetDataRequest{Path: node, Data: data, Version: stat.Version})
+	default:
 		if err := s.ensure(path.Dir(node)); err != nil {
 			return err
 		}
-	case cmp.Or(cmp.Compare(stamp.Token, stored.Stamp.Token), cmp.Compare(stamp.Seq, stored.Stamp.Seq)) < 0:
-		return fmt.Errorf("%w: %s has token %d and sequence number %d", backend.ErrStaleWrite, node, stored.Stamp.Token, stored.Stamp.Seq)
-	default:
-		write = &zk.SetDataRequest{Path: node, Data: data, Version: stat.Version}
+		ops = append(ops, &zk.CreateRequest{Path: node, Data: data, Acl: s.acl, Flags: zk.FlagPersistent})
 	}
-	results, err := s.conn.Multi(presence(g.guard), presence(g.node), write)
-	if errors.Is(err, zk.ErrNoNode) && len(results) > 1 && (results[0].Error != nil || results[1].Error != nil) {
-		return errNotHeld(g.name, stamp)
+	results, err := s.conn.Multi(ops...)
+	switch {
+	case errors.Is(err, zk.ErrNoNode) && len(results) > 1 && (results[0].Error != nil || results[1].Error != nil):
+		return errNotHeld(g.name, req.State.Stamp)
+	case err == nil && !follows:
+		return &backend.StampConflictError{Stored: stored.Stamp}
 	}
 	return about(node, err)
+}
+
+func (s *session) ReadStates(ctx context.Context, req backend.ReadStatesRequest) (backend.ReadStatesResult, error) {
+	req.Names = slices.Clone(req.Names)
+	return call(ctx, s, nil, func(*zkconn.Link) (backend.ReadStatesResult, error) {
+		storeTime, err := s.confirm()
+		if err != nil {
+			return backend.ReadStatesResult{}, err
+		}
+		var mu sync.Mutex
+		res := backend.ReadStatesResult{Results: make(map[string]backend.ReadStateResult, len(req.Names))}
+		return res, zkconn.Pipeline(ctx, len(req.Names), func(i int) error {
+			if state, stat, err := s.readState(req.Names[i], req.Slot); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				res.Results[req.Names[i]] = backend.ReadStateResult{Found: stat != nil, State: state, StoreTime: storeTime}
+			}
+			return nil
+		})
+	})
+}
+
+func (s *session) WriteStates(ctx context.Context, req backend.WriteStatesRequest) (backend.WriteStatesResult, error) {
+	var leases []backend.Lease
+	writes := map[string]backend.WriteStateRequest{}
+	for _, write := range req.Writes {
+		leases, writes[write.Name] = append(leases, backend.Lease{Name: write.Name, Token: write.State.Stamp.Token}), cloneWrite(write)
+	}
+	return call(ctx, s, nil, func(link *zkconn.Link) (res backend.WriteStatesResult, _ error) {
+		held, err := s.stillHeld(ctx, link, leases, 0)
+		if err != nil {
+			return res, err
+		}
+		var mu sync.Mutex
+		err = zkconn.Pipeline(ctx, len(held), func(i int) error {
+			if s.swapState(held[i], writes[held[i].name]) == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				res.Accepted = append(res.Accepted, held[i].name)
+			}
+			return nil
+		})
+		return res, err
+	})
 }

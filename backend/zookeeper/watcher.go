@@ -6,12 +6,17 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/zkconn"
+	"github.com/simba-go/simba/internal/store/zkconn"
 )
+
+// pollPerName keeps a client that waits for thousands of names to a few requests a second. A watch
+// is lost only with its link, and also fires when the holder's session expires.
+const pollPerName = 500 * time.Millisecond
 
 // watcher turns watches into hints. A watch fires once and ends with its link, so
 // one goroutine keeps setting them again.
@@ -92,6 +97,9 @@ func (w *watcher) eachNode(req backend.WatchRequest, do func(node string, hint b
 	}
 	each(w.nodes.leases, backend.HintLease, req.Names)
 	each(w.nodes.groups, backend.HintGroup, req.Groups)
+	if req.Controls {
+		do(string(w.nodes.controls()), backend.Hint{Kind: backend.HintControls})
+	}
 }
 
 // fired runs on the driver's reading goroutine.
@@ -128,7 +136,7 @@ func (w *watcher) run() {
 		if link = now; fresh {
 			w.startOver()
 			if !first {
-				// The handshake renewed the session, and one keep-alive will prove it.
+				// Reconnecting renewed the session. Ask for a keep-alive, which extends the deadline.
 				w.hint(backend.Hint{Kind: backend.HintSession})
 			}
 		}
@@ -185,8 +193,8 @@ func (w *watcher) set(node string) {
 	}
 	w.mu.Unlock()
 	if !wanted {
-		// The driver cannot remove a watch. One on a node that exists goes with the
-		// node. One on a name that never comes back would stay, so fire it.
+		// The driver cannot remove a watch. A watch on a missing node would stay on the
+		// server for good, so fire it by creating and deleting the node in one transaction.
 		if wasAbsent {
 			_, _ = w.nodes.conn.Multi(w.nodes.ephemeral(node, ""), deletion(node))
 		}
@@ -199,17 +207,17 @@ func (w *watcher) set(node string) {
 		w.mu.Unlock()
 	}
 	// While no watch was set, a whole term may have come and gone.
-	if !told || !exists || hint.Kind == backend.HintGroup {
+	if !told || !exists || hint.Kind != backend.HintLease {
 		w.hint(hint)
 	}
 }
 
 func (w *watcher) watch(node string, kind backend.HintKind) (exists bool, err error) {
-	if kind == backend.HintLease {
+	if kind != backend.HintGroup {
 		return w.nodes.conn.WatchExistence(node)
 	}
 	for {
-		if err = w.nodes.conn.WatchChildren(node); !errors.Is(err, zk.ErrNoNode) {
+		if _, err = w.nodes.conn.WatchChildren(node); !errors.Is(err, zk.ErrNoNode) {
 			return true, err
 		}
 		if exists, err = w.nodes.conn.WatchExistence(node); err != nil || !exists {

@@ -21,7 +21,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/zkconn"
+	"github.com/simba-go/simba/internal/store/recovery"
+	"github.com/simba-go/simba/internal/store/zkconn"
 )
 
 const (
@@ -36,13 +37,17 @@ const (
 var errClosed = errors.New("the ZooKeeper backend is closed")
 
 func init() {
-	backend.Register(zkconn.Scheme, func(url string) (backend.Owned, error) {
-		cfg, err := zkconn.ParseURL(url)
-		if err != nil {
-			return nil, err
-		}
-		return owned{newStore(cfg)}, nil
-	})
+	for _, scheme := range zkconn.Schemes() {
+		backend.Register(scheme, openURL)
+	}
+}
+
+func openURL(url string) (backend.Owned, error) {
+	cfg, err := zkconn.ParseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	return owned{newStore(cfg), cfg.Describe()}, nil
 }
 
 // New returns a backend on the ensemble that connectString lists, as in
@@ -65,6 +70,7 @@ type store struct {
 	cfg    zkconn.Config
 	layout layout
 	visits turns
+	keeper *recovery.Keeper
 
 	mu       sync.Mutex
 	sessions map[*session]struct{}
@@ -72,7 +78,10 @@ type store struct {
 }
 
 func newStore(cfg zkconn.Config) *store {
-	return &store{cfg: cfg, layout: newLayout(cfg.RootPath()), visits: make(turns, maxVisits), sessions: map[*session]struct{}{}}
+	return &store{
+		cfg: cfg, layout: newLayout(cfg.RootPath()), visits: make(turns, maxVisits),
+		keeper: recovery.NewKeeper(callerSource{}, cfg.RecoveryWait), sessions: map[*session]struct{}{},
+	}
 }
 
 func (s *store) Validate() error { return s.cfg.Validate() }
@@ -128,7 +137,7 @@ func visit[T any](ctx context.Context, s *store, calls func(tree) (T, error)) (n
 		return none, err
 	}
 	if conn != nil {
-		// The lender's troubles are not the caller's.
+		// If the borrowed session ends or loses its server, try again on a new connection.
 		if result, err := on(conn); !errors.Is(err, zk.ErrSessionExpired) && !errors.Is(err, zk.ErrConnectionClosed) {
 			return result, err
 		}
@@ -153,7 +162,10 @@ func discard(ctx context.Context, conn *zkconn.Conn) {
 }
 
 // owned is a store that was opened by URL.
-type owned struct{ *store }
+type owned struct {
+	*store
+	backend.Description
+}
 
 // Close ends the sessions that are still open.
 func (o owned) Close() error {
@@ -170,7 +182,7 @@ func (o owned) Close() error {
 	return err
 }
 
-// turns lets as many go ahead at once as it has room for.
+// turns is a semaphore.
 type turns chan struct{}
 
 func (t turns) take(ctx context.Context) error {

@@ -5,7 +5,8 @@ package main
 import (
 	"os"
 
-	"github.com/simba-go/simba/internal/cli"
+	"github.com/simba-go/simba/cmd/simba/internal/cli"
+	_ "github.com/simba-go/simba/cmd/simba/internal/quickstart" // acts as it initializes
 )
 
 func main() { os.Exit(cli.Main()) }

@@ -1,7 +1,30 @@
-# First:
+# The agent on three nodes, with the API server as its store. First:
 #
 #   kubectl create configmap simba-agent --from-file=agent.yaml
-#   kubectl create secret generic simba-store --from-literal=url=postgres://…
+#
+# Then `kubectl get leases -l simba/kind=name` shows who leads each job.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: simba-agent
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: simba-agent
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: simba-agent
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: simba-agent}
+subjects:
+  - {kind: ServiceAccount, name: simba-agent}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,17 +37,32 @@ spec:
     metadata:
       labels: {app: simba-agent}
     spec:
-      # Longer than the longest grace.
+      serviceAccountName: simba-agent
+      # Longer than the longest finish-timeout and grace together.
       terminationGracePeriodSeconds: 30
+      # A standby on the leader's node would fail with it. Each rollout is spread by itself.
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
+          labelSelector:
+            matchLabels: {app: simba-agent}
+          matchLabelKeys: [pod-template-hash]
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: simba-agent}
+          matchLabelKeys: [pod-template-hash]
       containers:
         - name: agent
           # Your image, with simba and the jobs' programs.
           image: registry.example.com/jobs:1
           command: [simba, agent, --config, /etc/simba/agent.yaml, --listen, ":7471", --log-format, json]
           env:
-            - name: SIMBA_STORE
-              valueFrom:
-                secretKeyRef: {name: simba-store, key: url}
+            # The Leases of the pod's own namespace.
+            - {name: SIMBA_STORE, value: "kubernetes:"}
           ports:
             - {name: http, containerPort: 7471}
           # /livez stays 200 when the store is down, which a restart would not mend.

@@ -11,13 +11,15 @@ func TestLeadershipMovesTwice(t *testing.T) {
 	if err := show(&out); err != nil {
 		t.Fatal(err)
 	}
-	want := regexp.MustCompile(`^. leads with token 1
+	want := regexp.MustCompile(`^. leads with token (\d+)
 . stops cleanly
-. leads with token 2 after .* s; term 1 had ended: stopped
+. leads with token (\d+) after .* s; term (\d+) had ended: stopped
 . loses its store
-. leads with token 3 after .* s; term 2 had ended: deadline_passed
+. leads with token (\d+) after .* s; term (\d+) had ended: deadline_passed
 $`)
-	if !want.MatchString(out.String()) {
+	// The tokens are equally long, so they sort as text.
+	token := want.FindStringSubmatch(out.String())
+	if token == nil || token[1] >= token[2] || token[2] >= token[4] || token[3] != token[1] || token[5] != token[2] {
 		t.Fatalf("it printed:\n%s", &out)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	simbaredis "github.com/simba-go/simba/backend/redis"
 	"github.com/simba-go/simba/backend/redis/goredis"
 	"github.com/simba-go/simba/examples/internal/latewrite"
 )
@@ -31,5 +32,7 @@ func run(out io.Writer, addr string) error {
 	defer cancel()
 	client := redis.NewClient(&redis.Options{Addr: addr, ContextTimeoutEnabled: true})
 	defer client.Close()
-	return latewrite.Show(ctx, out, goredis.New(client), keys{client}.Write)
+	// The server may have been started just for this. Real work keeps the default wait.
+	store := goredis.New(client, simbaredis.WithRecoveryWait(0))
+	return latewrite.Show(ctx, out, store, keys{client}.Write)
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/testserver"
 	"github.com/simba-go/simba/simbatest"
 )
 

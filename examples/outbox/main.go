@@ -68,17 +68,14 @@ func produce(ctx context.Context, db *sql.DB) {
 	}
 }
 
-// relay moves a batch, in a transaction that no deposed leader can commit.
+// relay moves a batch, in a transaction that no deposed leader can commit. If this one
+// freezes in it, its successor has the server roll it back.
 func relay(ctx context.Context, db *sql.DB, term *simba.Term) error {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
-	// Without this, a leader frozen in here would keep its successor out.
-	if _, err := tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = '2s'`); err != nil {
-		return err
-	}
 	if err := postgres.Fence(ctx, tx, term); err != nil {
 		return err
 	}

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/simba-go/simba/internal/faultproxy"
-	"github.com/simba-go/simba/internal/testserver"
+	"github.com/simba-go/simba/internal/testing/faultproxy"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
 func TestLeaderFrozenBeforeItsCommitRelaysNothingMore(t *testing.T) {
@@ -55,7 +55,7 @@ func TestLeaderFrozenBeforeItsCommitRelaysNothingMore(t *testing.T) {
 		t.Fatal("the leader relayed no second batch")
 	}
 	proxy.Hold(faultproxy.Both)
-	frozen := await(`SELECT token FROM simba_lease`)
+	frozen := await(`SELECT token FROM simba_lease WHERE session_id <> ''`)
 	relayed, waiting := await(`SELECT count(*) FROM ledger`), await(`SELECT count(*) FROM outbox`)
 
 	start(server.Addr())

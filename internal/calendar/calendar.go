@@ -1,5 +1,17 @@
-// Package calendar decides what a calendar schedule does next, from its run
-// record and the time. It has no clock or I/O.
+// Package calendar makes every decision of a schedule. It has no clock or
+// I/O, so the simulation runs the very code that the client does.
+//
+//	calendar.go  series of ticks
+//	record.go    the run record, as it is stored
+//	plan.go      which tick is next, given the record and the time
+//	actions.go   what a [Turn] asks its driver to do
+//	turn.go      the loop under one term: read, claim, run, record, sleep
+//	clocks.go    whose clock says that a tick is due
+//	loss.go      what to believe after the store has lost writes
+//	changes.go   what to make of a record that another schedule wrote
+//	triggers.go  runs that were asked for
+//	fixed.go     fixed delays and rates
+//	once.go      the same for a caller that wants one tick
 package calendar
 
 import "time"
@@ -49,6 +61,9 @@ func Latest(c Calendar, from, to time.Time) time.Time {
 	}
 	return latest
 }
+
+// LatestBy is [Latest] from as far back as matters: 29 February may be eight years ago.
+func LatestBy(c Calendar, to time.Time) time.Time { return Latest(c, to.AddDate(-8, 0, -1), to) }
 
 // maxCounted keeps a long outage of a frequent job cheap to report.
 const maxCounted = 100_000

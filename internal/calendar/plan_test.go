@@ -18,7 +18,7 @@ func TestEveryIsAlignedToTheUnixEpoch(t *testing.T) {
 
 func TestALongOutageIsCountedUpToALimit(t *testing.T) {
 	plan, now := Plan{Calendar: Every(time.Millisecond), Attempts: 1}, epoch.AddDate(10, 0, 0)
-	step := plan.Decide(Record{Settled: epoch}, now, now, "")
+	step := plan.Decide(Record{Settled: epoch}, Moment{Since: now, Now: now}, "")
 	want := Missed{epoch.Add(time.Millisecond), now.Add(-time.Millisecond), maxCounted}
 	if !step.Run || step.Record.Tick != now || step.Missed != want {
 		t.Fatalf("got %+v", step)
@@ -34,7 +34,7 @@ func TestAStepOfTheClockGivesNoBurstAndNoRepeat(t *testing.T) {
 			if elapsed >= 10*time.Minute {
 				now = now.Add(stepBy)
 			}
-			step := plan.Decide(record, epoch, now, "")
+			step := plan.Decide(record, Moment{Since: epoch, Now: now}, "")
 			if record = step.Record; step.Run {
 				record = plan.End(record, Completed, now, 0)
 				runs++
@@ -68,7 +68,7 @@ func TestEveryTickRunsInOrderOrIsReportedMissed(t *testing.T) {
 				since = now
 			}
 			before := record
-			step := plan.Decide(before, since, now, "host")
+			step := plan.Decide(before, Moment{Since: since, Now: now}, "host")
 			account(step.Missed)
 			if record = step.Record; step.Changed {
 				record = stored(t, record)

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"time"
-)
 
-// Slot is where a name's run record is stored.
-const Slot = "run"
+	"github.com/simba-go/simba/backend"
+)
 
 const recordVersion = 1
 
@@ -57,7 +56,7 @@ func Decode(stored []byte) (Record, error) {
 		err = r.validate()
 	}
 	if err != nil {
-		return Record{}, fmt.Errorf("the run record is damaged or from a later release: %w", err)
+		return Record{}, backend.Refused(fmt.Errorf("the run record is damaged or from a later release: %w", err))
 	}
 	return r, nil
 }

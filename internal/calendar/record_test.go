@@ -52,7 +52,7 @@ func FuzzRecord(f *testing.F) {
 		if err != nil {
 			return
 		}
-		step := plan.Decide(old, now, now, "host")
+		step := plan.Decide(old, Moment{Since: now, Now: now}, "host")
 		r := step.Record
 		if err := r.validate(); err != nil || r.Settled.Before(old.Settled) {
 			t.Fatalf("%+v follows %+v: %v", r, old, err)

@@ -5,15 +5,20 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"math"
+	"reflect"
 	"strconv"
 	"time"
 
 	"github.com/simba-go/simba"
+	"github.com/simba-go/simba/internal/engine"
 )
 
 // Sources says where the settings come from, the weakest first.
 type Sources struct {
-	// File is the path of a YAML, JSON or .properties file, or empty for none.
+	// File is the path of a YAML, JSON or .properties file, or empty for none. The files
+	// that Spring Boot would read with it are read too.
 	File string
 	// Environ is the environment, as os.Environ gives it.
 	Environ []string
@@ -25,22 +30,21 @@ type Sources struct {
 type Config struct {
 	Enabled, SchedulingEnabled, MetricsEnabled bool
 
-	Session Session
+	// Timing has the defaults filled in, and has not been validated.
+	Timing engine.Config
+	// ClientOptions has an option for each part of Timing that was given, and for the limits on runs.
+	ClientOptions []simba.Option
+	finishTimeout *time.Duration
+	concurrency   int
 	// Jobs are in the order of the file, and include those that are not enabled.
 	Jobs []Job
+	// Files are those that were read, and Profiles those that are active, each the weakest first.
+	Files, Profiles []string
 	// Warnings are for the log.
 	Warnings []string
 
 	// A function, so that printing a Config shows no password.
 	store func() (string, error)
-}
-
-// Session has the client's timings, with the defaults filled in.
-type Session struct {
-	LeaseDuration, RenewInterval, Margin time.Duration
-	Drift                                float64
-
-	given []simba.Option
 }
 
 // Errors of [Config.StoreURL].
@@ -52,7 +56,7 @@ var (
 // Load reads the sources, and reports every fault that it finds, one a line.
 // What is wrong with the store is left to [Config.StoreURL].
 func Load(sources Sources) (*Config, error) {
-	s, err := gather(sources)
+	s, err := gather(sources, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -60,48 +64,73 @@ func Load(sources Sources) (*Config, error) {
 		Enabled:           s.boolean("simba.enabled", true),
 		SchedulingEnabled: s.boolean("simba.scheduling.enabled", true),
 		MetricsEnabled:    s.boolean("simba.metrics.enabled", true),
-		Session:           s.session(),
 		Jobs:              s.jobs(),
+		Files:             s.files,
+		Profiles:          s.profiles,
 	}
+	s.readTiming(c)
+	s.readLimits(c)
 	s.refuseRetired()
 	if err := s.takeFaults(); err != nil {
 		return nil, err
 	}
 	url, err := s.storeURL()
+	s.weighNearMisses(sources, url)
 	if faults := s.takeFaults(); faults != nil {
 		url, err = "", faults
 	}
+	if doubts := s.weighDoubts(); doubts != nil {
+		url, err = "", doubts
+	}
+	s.hideSecrets(c.Jobs, url)
 	c.store, c.Warnings = func() (string, error) { return url, err }, s.warnings
 	return c, nil
+}
+
+// weighDoubts refuses to choose a store that the application might not. A store that
+// no file can change leaves nothing to choose.
+func (s *settings) weighDoubts() error {
+	if store, _ := s.raw(storeKey); store.rank == fromFile && len(s.doubts) > 0 {
+		return fmt.Errorf("%w\nthat could change the store; mend it, or name the store in SIMBA_STORE", errors.Join(s.doubts...))
+	}
+	for _, doubt := range s.doubts {
+		s.warnings = append(s.warnings, doubt.Error())
+	}
+	return nil
 }
 
 // StoreURL is the URL for simba.Open. It may hold a password: show it only
 // through backend.Redact. The error may match [ErrNoStore] or [ErrEmptyStore].
 func (c *Config) StoreURL() (string, error) { return c.store() }
 
-// ClientOptions has an option for each session setting that was given.
-func (c *Config) ClientOptions() []simba.Option { return c.Session.given }
+// SetsUpClientAs says whether a client that was made by one would be made alike by the other.
+func (c *Config) SetsUpClientAs(other *Config) bool {
+	return c.Timing == other.Timing && c.concurrency == other.concurrency && reflect.DeepEqual(c.finishTimeout, other.finishTimeout)
+}
 
-func (s *settings) session() Session {
-	var given []simba.Option
-	timing := func(key string, option func(time.Duration) simba.Option, absent time.Duration) time.Duration {
-		d, ok := s.duration(key)
-		if !ok {
-			return absent
+func (s *settings) readLimits(c *Config) {
+	if c.finishTimeout = s.jobDuration("simba.finish-timeout"); c.finishTimeout != nil {
+		c.ClientOptions = append(c.ClientOptions, simba.WithFinishTimeout(*c.finishTimeout))
+	}
+	if c.concurrency, _ = s.integer("simba.concurrency", 1, math.MaxInt32); c.concurrency > 0 {
+		c.ClientOptions = append(c.ClientOptions, simba.WithConcurrency(c.concurrency))
+	}
+}
+
+func (s *settings) readTiming(c *Config) {
+	c.Timing = engine.DefaultConfig
+	read := func(key string, option func(time.Duration) simba.Option) *time.Duration {
+		given := optional(s.duration("simba.session." + key))
+		if given != nil {
+			c.ClientOptions = append(c.ClientOptions, option(*given))
 		}
-		given = append(given, option(d))
-		return d
+		return given
 	}
-	lease := timing("simba.session.lease-duration", simba.WithLeaseDuration, 15*time.Second)
-	renew := timing("simba.session.renew-interval", simba.WithRenewInterval, 0)
-	margin := timing("simba.session.margin", simba.WithMargin, 50*time.Millisecond)
-	drift, ok := parsed(s, "simba.session.drift", "a fraction such as 0.01", func(text string) (float64, error) {
-		return strconv.ParseFloat(text, 64)
-	})
-	if ok {
-		given = append(given, simba.WithDrift(drift))
-	} else {
-		drift = 0.01
+	c.Timing.Lease = *cmp.Or(read("lease-duration", simba.WithLeaseDuration), &c.Timing.Lease)
+	c.Timing = c.Timing.WithRenew(read("renew-interval", simba.WithRenewInterval))
+	c.Timing.Margin = *cmp.Or(read("margin", simba.WithMargin), &c.Timing.Margin)
+	parseFraction := func(text string) (float64, error) { return strconv.ParseFloat(text, 64) }
+	if drift, ok := parsed(s, "simba.session.drift", "a fraction such as 0.01", parseFraction); ok {
+		c.Timing.Drift, c.ClientOptions = drift, append(c.ClientOptions, simba.WithDrift(drift))
 	}
-	return Session{LeaseDuration: lease, RenewInterval: cmp.Or(renew, lease/3), Margin: margin, Drift: drift, given: given}
 }

@@ -42,7 +42,7 @@ func TestEverySpellingGivesTheSameResult(t *testing.T) {
 		{"properties", "simba.session.leaseDuration:${UNSET:90s}\n#---\nspring.config.activate.on-profile=prod\nsimba.session.leaseDuration=1s"},
 	} {
 		c, err := load(t, file[0], file[1], "SECONDS=90")
-		if err != nil || c.Session.LeaseDuration != 90*time.Second || c.Session.RenewInterval != 30*time.Second || !c.Enabled {
+		if err != nil || c.Timing.Lease != 90*time.Second || c.Timing.Renew != 30*time.Second || !c.Enabled {
 			t.Errorf("%q: %+v, %v", file[1], c, err)
 		}
 	}
@@ -52,14 +52,14 @@ func TestFlagsBeatTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 	c, err := Load(Sources{
 		File: write(t, "yaml", "simba: {store: 'file:', session: {lease-duration: 1s, margin: 1ms, drift: 0.1}}"),
 		Environ: []string{"SIMBA_STORE=env:", "SIMBA_SESSION_LEASE_DURATION=2s", "SIMBA_SESSION_MARGIN=2ms", "SIMBA_SESSION_DRIFT=",
-			"SIMBA_NAME=x", "SIMBA_TOKEN=7", "SIMBA_PORT=tcp://a:1", "SIMBA_JOBS=x", "SIMBA_JDBC_TTL=1s"},
+			"SIMBA_NAME=x", "SIMBA_TOKEN=7", "SIMBA_PORT=tcp://a:1", "SIMBA_JOBS=x", "SIMBA_STORE_FILE=/run/url", "SIMBA_CONFIG=a.yaml", "SIMBA_JDBC_TTL=1s"},
 		Overrides: map[string]string{"simba.session.margin": "3ms"},
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	url, _ := c.StoreURL()
-	if got := fmt.Sprintln(url, c.Session.LeaseDuration, c.Session.Margin, c.Session.Drift, len(c.ClientOptions()), len(c.Warnings)); got != "env: 2s 3ms 0.1 3 1\n" {
+	if got := fmt.Sprintln(url, c.Timing.Lease, c.Timing.Margin, c.Timing.Drift, len(c.ClientOptions), len(c.Warnings)); got != "env: 2s 3ms 0.1 3 1\n" {
 		t.Error(got)
 	}
 }
@@ -73,39 +73,60 @@ func TestFaultsAreNamedAndShowNoPassword(t *testing.T) {
 	}
 	const db = "spring.datasource.url: jdbc:mysql://h/d\nspring.datasource.password: "
 	for text, want := range map[string]string{
-		"\nsimba.session.lease-duraton: 1s":                    "app.yaml:2: simba.session.lease-duraton is not a known key; did you mean simba.session.lease-duration?",
-		"simba:\n\tenabled: true":                              "not tabs",
-		"simba.drift: 0":                                       "did you mean simba.session.drift?",
-		"simba.jdbc: {ttl: 20s, transition: 5000}":             "simba.session.lease-duration: 25s",
-		"simba.redis.transition: 2s":                           "lease-duration: 12s",
-		"simba.jdbc.fencing: true":                             "every term has a fencing token",
-		"simba.jdbc.initialDelay: 0s":                          "contends at once",
-		"simba.session.margin: 1.5":                            `is "1.5"; it must be a duration`,
-		"simba.enabled: perhaps":                               "true or false",
-		"simba.session: 5s":                                    "keys below it",
-		"simba.enabled: true\nsimba: {enabled: false}":         "set twice",
-		"simba.store: ${STORE}":                                "${STORE} is not set",
-		"simba.store: ${a}\na: ${simba.store}":                 "without end",
-		db + "a${hunter2}":                                     "placeholder is not set",
-		db + "*hunter2":                                        "in quotes",
-		db + "!hunter2":                                        "in quotes",
-		db + "&hunter2":                                        "in quotes",
-		db + "{hunter2}":                                       "in quotes",
-		db + "hunter2\xe9":                                     "not UTF-8",
-		db + "hunter2\nspring.data.redis.host: h":              "jdbc (spring.datasource.url) and redis (spring.data.redis.host)",
-		db + "hunter2\nsimba.jdbc.dialect: POSTGRESQL":         "is for mysql",
-		db + "hunter2\nsimba.backend: redis":                   "none of its keys",
-		"spring.data.redis: {url: 'redis://h', database: 2}":   "put the database in the URL",
-		"simba.jobs.a: {cron: '@daily', fixed-rate: 1s}":       "more than one schedule: cron and fixed-rate",
-		"simba.jobs: [{name: a}, {name: a}]":                   "declared twice",
-		"simba.jobs: [{every: 1s}]":                            "needs a name",
-		"simba.jobs.a.enviroment.X: 1":                         "did you mean environment?",
-		"simba.jobs.a.b.crn: 1":                                "did you mean cron?",
-		"simba.jobs.a: {fixed-delay: 1s, attempts: 2}":         "calendar schedule",
-		"simba.jobs.a.partitions: 0":                           "from 1 to 65536",
-		"simba.jobs.a.command[1]: x":                           "lacks item 0",
-		"simba.jobs.a/b.every: 1s":                             "invalid name",
-		"simba.jobs.a: {cron: '@daily', zone: Nowhere/At_All}": "Nowhere/At_All",
+		"\nsimba.session.lease-duraton: 1s":                              "app.yaml:2: simba.session.lease-duraton is not a known key; did you mean simba.session.lease-duration?",
+		"simba:\n\tenabled: true":                                        "not tabs",
+		"simba.drift: 0":                                                 "did you mean simba.session.drift?",
+		"simba.jdbc: {ttl: 20s, transition: 5000}":                       "simba.session.lease-duration: 25s",
+		"simba.redis.transition: 2s":                                     "lease-duration: 12s",
+		"simba.jdbc.fencing: true":                                       "every term has a fencing token",
+		"simba.jdbc.initialDelay: 0s":                                    "contends at once",
+		"simba.session.margin: 1.5":                                      `is "1.5"; it must be a duration`,
+		"simba.enabled: perhaps":                                         "true or false",
+		"simba.session: 5s":                                              "keys below it",
+		"simba.enabled: true\nsimba: {enabled: false}":                   "set twice",
+		"simba.store: ${STORE}":                                          "${STORE} is not set",
+		"simba.store: ${a}\na: ${simba.store}":                           "without end",
+		db + "a${hunter2}":                                               "placeholder is not set",
+		db + "*hunter2":                                                  "in quotes",
+		db + "!hunter2":                                                  "in quotes",
+		db + "&hunter2":                                                  "in quotes",
+		db + "{hunter2}":                                                 "in quotes",
+		db + "hunter2\xe9":                                               "not UTF-8",
+		db + "hunter2\nspring.data.redis.host: h":                        "jdbc (spring.datasource.url) and redis (spring.data.redis.host)",
+		db + "hunter2\nsimba.jdbc.dialect: POSTGRESQL":                   "is for mysql",
+		db + "hunter2\nsimba.backend: redis":                             "none of its keys",
+		"spring.data.redis: {url: 'redis://h', database: 2}":             "put the database in the URL",
+		"simba.jobs.a: {cron: '@daily', fixed-rate: 1s}":                 "more than one schedule: cron and fixed-rate",
+		"simba.jobs: [{name: a}, {name: a}]":                             "declared twice",
+		"simba.jobs: [{every: 1s}]":                                      "needs a name",
+		"simba.jobs.a.enviroment.X: 1":                                   "did you mean environment?",
+		"simba: {store: 'h:1,password=hunter2', redis.wait-replicas: 1}": "wait-replicas needs the store as a URL",
+		"simba.jobs.a.command: [ls, ~]":                                  "in quotes",
+		"simba.jobs.a.command: [xargs, -I, {}]":                          "in quotes",
+		"simba.jobs.a.user: x":                                           "the keys are name, enabled, cron,",
+		"simba.jobs.a.schedule: x":                                       "the keys are name, enabled, cron,",
+		"simba.session.colour: x":                                        "the keys are simba.session.lease-duration, simba.session.renew-interval,",
+		"simba.jobs.a: {command: x, cron: }":                             "simba.jobs.a.cron is empty",
+		"simba.jobs.a: {command: x, cron: []}":                           "simba.jobs.a.cron is empty",
+		"simba.jobs.a: {command: x, cron: '${UNSET:}'}":                  "simba.jobs.a.cron is empty",
+		"simba.jobs.a: {command: [x], fixed-rate: ' '}":                  "simba.jobs.a.fixed-rate is empty",
+		"simba.jobs.a: {command: x, partitions: ~}":                      "simba.jobs.a.partitions is empty",
+		"simba.jobs.a: {every: 1h, timeout: 3600}":                       `timeout is "3600"; it must be a duration with a unit`,
+		"simba.jobs.a.grace: 20":                                         "with a unit",
+		"simba.jobs.a.every: 60":                                         "with a unit",
+		"simba.jobs.a: {every: 1h, attempts: 3.5}":                       "whole number",
+		"simba.jobs.a.partitions: 1.000":                                 "whole number",
+		"simba.jobs.a:\n  cron: */5 * * * *":                             "in quotes",
+		"simba.jobs.a:\n  cron: * * * * *":                               "in quotes",
+		"simba.jobs.a:\n  cron: -":                                       "in quotes",
+		"simba.jobs.a:\n  command: !x y":                                 "in quotes",
+		"simba.jobs: {gr\xfcn: {every: 1s}}":                             "not UTF-8",
+		"simba.jobs.a.b.crn: 1":                                          "did you mean cron?",
+		"simba.jobs.a: {fixed-delay: 1s, attempts: 2}":                   "calendar schedule",
+		"simba.jobs.a.partitions: 0":                                     "from 1 to 65536",
+		"simba.jobs.a.command[1]: x":                                     "lacks item 0",
+		`simba.jobs: [{name: "a\tb"}]`:                                   "invalid name",
+		"simba.jobs.a: {cron: '@daily', zone: Nowhere/At_All}":           "Nowhere/At_All",
 		"- a":                               "keys and their values",
 		bomb:                                "repeat too much",
 		doubling:                            "grow too large",
@@ -182,10 +203,10 @@ simba.jobs.daemon.enabled=false`,
 			!slices.Equal(job.Environment, []string{"Mixed.Case= 1.10", "http_proxy="}) {
 			t.Errorf("%s: %+v", ending, job)
 		}
-		if schedule, err := job.Schedule(new(simba.Every(time.Second))); err != nil || schedule.Next(time.Unix(0, 0)).Unix() != 18*3600 {
+		if schedule, err := job.Timetable.Schedule(new(simba.Every(time.Second))); err != nil || schedule.Next(time.Unix(0, 0)).Unix() != 18*3600 {
 			t.Errorf("%s: %v, %v", ending, schedule, err)
 		}
-		if schedule, err := daemon.Schedule(nil); schedule != nil || err != nil || daemon.Enabled || daemon.Shell != "echo ${HOME}" || daemon.Partitions != 2 {
+		if schedule, err := daemon.Timetable.Schedule(nil); schedule != nil || err != nil || daemon.Enabled || daemon.Shell != "echo ${HOME}" || daemon.Partitions != 2 {
 			t.Errorf("%s: %+v, %v", ending, daemon, err)
 		}
 	}
@@ -197,12 +218,12 @@ func TestAJobsOptionsApplyToTheProgramsSchedule(t *testing.T) {
 		t.Fatal(err)
 	}
 	rate, every := simba.FixedRate(time.Hour), simba.Every(time.Hour)
-	a, _ := c.Jobs[0].Schedule(&rate)
-	b, _ := c.Jobs[1].Schedule(&every)
+	a, _ := c.Jobs[0].Timetable.Schedule(&rate)
+	b, _ := c.Jobs[1].Timetable.Schedule(&every)
 	if *a != rate.WithTimeout(time.Second).WithInitialDelay(2*time.Second) || *b != every.WithCatchUp(24*time.Hour).WithAttempts(3) {
 		t.Errorf("%+v, %+v", a, b)
 	}
-	if _, err := c.Jobs[0].Schedule(nil); err == nil {
+	if _, err := c.Jobs[0].Timetable.Schedule(nil); err == nil {
 		t.Error("a timeout without a schedule was taken")
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,12 +22,26 @@ const maxFileBytes = 1 << 20
 
 // entry is one value of a file, as it was written: 0123 and 1.10 stay text.
 type entry struct {
+	// written has the keys that lead to the value, unchanged. An item of a list is "[0]".
+	written []string
+	// path is those keys, cut at their dots.
 	path []string
-	text string
 	// line is zero where the parser does not tell.
 	line int
-	// unquoted marks what YAML took for a tag or an anchor, so that text lacks it.
-	unquoted bool
+	scalar
+}
+
+// scalar is a value's text, and how to take it.
+type scalar struct {
+	text string
+	// quoted says that spaces at the ends are meant, and literal that placeholders are not.
+	quoted, literal bool
+	// flaw says why the text cannot be trusted. It is a fault only if the value is used.
+	flaw string
+}
+
+func newEntry(key, text string) entry {
+	return entry{written: []string{key}, path: splitKey(key), scalar: scalar{text: text}}
 }
 
 func (e entry) key() string { return strings.Join(e.path, ".") }
@@ -36,70 +49,145 @@ func (e entry) key() string { return strings.Join(e.path, ".") }
 // A document is the part of a file between two separators.
 type document []entry
 
-var parsers = map[string]func([]byte) ([]document, error){
+type parser func([]byte) ([]document, error)
+
+var parsers = map[string]parser{
 	".yaml": parseYAML, ".yml": parseYAML, ".json": parseJSON, ".properties": parseProperties,
 }
 
-func readFile(path string) ([]document, error) {
-	parse := parsers[strings.ToLower(filepath.Ext(path))]
-	if parse == nil {
-		return nil, fmt.Errorf("%s: the name must end in .yaml, .yml, .json or .properties", path)
+// parserFor takes the format as an ending, such as ".yaml".
+func parserFor(path, format string) (parser, error) {
+	if parse := parsers[strings.ToLower(format)]; parse != nil {
+		return parse, nil
 	}
-	file, err := os.Open(path)
+	return nil, fmt.Errorf("%s: the name must end in .yaml, .yml, .json or .properties", path)
+}
+
+func readFile(path, format string) ([]document, error) {
+	parse, err := parserFor(path, format)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	text, err := ReadText(path)
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s: a configuration file may be 1 MiB at most", path)
-	}
-	var documents []document
-	if data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data); err == nil {
-		documents, err = parse(data)
-	}
+	documents, err := parse([]byte(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return documents, nil
 }
 
-var documentSeparator = regexp.MustCompile(`(?m)^[#!]---\r?$`)
+// ReadText reads a file of settings in UTF-8 or, if it says so, UTF-16.
+func ReadText(path string) (string, error) {
+	data, err := readBytes(path)
+	if err != nil {
+		return "", err
+	}
+	if data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return string(data), nil
+}
+
+func readBytes(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s: a configuration file may be 1 MiB at most", path)
+	}
+	return data, err
+}
+
+var (
+	documentSeparator = regexp.MustCompile(`(?m)^[#!]---[ \t]*$`)
+	lineEnds          = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+)
 
 func parseProperties(data []byte) (documents []document, _ error) {
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	// The library takes only LF for the end of a line that is continued.
-	for _, part := range documentSeparator.Split(strings.ReplaceAll(string(data), "\r\n", "\n"), -1) {
+	text := lineEnds.Replace(string(data))
+	parts, separators := documentSeparator.Split(text, -1), documentSeparator.FindAllString(text, -1)
+	for i, part := range parts {
 		loaded, err := loader.LoadBytes([]byte(part))
 		if err != nil {
+			problem, _, quotes := strings.Cut(err.Error(), `"`) // what it quotes may be a password
+			if quotes {
+				err = errors.New(problem + "a value has no key")
+			}
 			return nil, err
 		}
 		var doc document
 		for _, key := range loaded.Keys() {
 			text, _ := loaded.Get(key)
-			doc = append(doc, entry{path: splitKey(key), text: text})
+			if e := newEntry(key, text); len(e.path) > 0 {
+				doc = append(doc, e)
+			}
+		}
+		if i > 0 && endsInComment(parts[i-1], separators[i-1][:1]) && len(documents[i-1]) > 0 && (doc.isConditional() || documents[i-1].isConditional()) {
+			return nil, fmt.Errorf("line %d: for Spring, %s right below a comment begins no document; put an empty line above it",
+				1+strings.Count(strings.Join(parts[:i], ""), "\n"), separators[i-1][:4])
 		}
 		documents = append(documents, doc)
 	}
 	return documents, nil
 }
 
-func parseYAML(data []byte) (documents []document, _ error) {
+func endsInComment(text, mark string) bool {
+	text = strings.TrimSuffix(text, "\n")
+	return strings.HasPrefix(strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:]), mark)
+}
+
+// yamlAdvice says what to do about the parser's errors, by a piece of their text.
+var yamlAdvice = map[string]string{
+	"cannot start any token":                 "indent with spaces, not tabs, and put a value that begins with @, % or ` in quotes",
+	"expected alphabetic or numeric":         `put a value that begins with * or & in quotes, as in cron: "*/5 * * * *"`,
+	"block sequence entries are not allowed": `put a value that begins with - in quotes, as in cron: "-"`,
+	"mapping keys are not allowed":           "put a value that begins with ? in quotes",
+	"mapping values are not allowed":         `check the indentation, and put a value that has ": " in quotes`,
+}
+
+func explainYAML(err error) error {
+	if strings.Contains(err.Error(), "unknown anchor") { // it quotes what may be a password
+		return errors.New("an alias has no anchor; put a value that begins with * in quotes")
+	}
+	for problem, advice := range yamlAdvice {
+		if strings.Contains(err.Error(), problem) {
+			return fmt.Errorf("%w; %s", err, advice)
+		}
+	}
+	return err
+}
+
+// buildVariable is a value such as @project.version@, which is no YAML until Maven fills it in.
+var buildVariable = regexp.MustCompile(`(?m)(:[ \t]+|^[ \t]*-[ \t]+)@([\w.-]+@)`)
+
+const unfilledTag = "!unfilled"
+
+// parseYAML also takes a project's source, whose build variables matter only if they are used.
+func parseYAML(data []byte) ([]document, error) {
+	documents, err := parseValidYAML(data)
+	if err != nil && buildVariable.Match(data) {
+		return parseValidYAML(buildVariable.ReplaceAll(data, []byte("${1}"+unfilledTag+" $2")))
+	}
+	return documents, err
+}
+
+func parseValidYAML(data []byte) (documents []document, _ error) {
 	var tree flattener
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var root yaml.Node
 		switch err := decoder.Decode(&root); {
 		case errors.Is(err, io.EOF):
 			return documents, nil
-		case err != nil && strings.Contains(err.Error(), "unknown anchor"): // it quotes what may be a password
-			return nil, errors.New("an alias has no anchor; put a value that begins with * in quotes")
-		case err != nil && strings.Contains(err.Error(), "cannot start any token"):
-			return nil, fmt.Errorf("%w; indent with spaces, not tabs, and put a value that begins with @, %% or ` in quotes", err)
 		case err != nil:
-			return nil, err
+			return nil, explainYAML(err)
 		}
 		doc, err := tree.document(root.Content[0])
 		if err != nil {
@@ -133,7 +221,7 @@ func jsonNode(decoder *json.Decoder) *yaml.Node {
 		node.Kind = yaml.MappingNode
 	case json.Delim('['):
 	default:
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: fmt.Sprint(token)}
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: fmt.Sprint(token)}
 	}
 	for decoder.More() {
 		node.Content = append(node.Content, jsonNode(decoder))
@@ -161,29 +249,38 @@ func (f *flattener) document(root *yaml.Node) (document, error) {
 		return nil, errors.New("it must hold keys and their values")
 	}
 	f.entries = nil
-	err := f.walk(root, nil, 0, nil)
-	return f.entries, err
+	if err := f.walk(root, nil, 0, nil); err != nil {
+		return nil, err
+	}
+	// Cutting keys is slow, so it waits until the document is known to be of a sane size.
+	for i, e := range f.entries {
+		for _, key := range e.written {
+			f.entries[i].path = append(f.entries[i].path, splitKey(key)...)
+		}
+	}
+	return slices.DeleteFunc(f.entries, func(e entry) bool { return len(e.path) == 0 }), nil
 }
 
 // walk leaves out a mapping's keys that are shadowed, as those of a merge can be.
-func (f *flattener) walk(node *yaml.Node, path []string, depth int, shadowed map[string]bool) error {
+func (f *flattener) walk(node *yaml.Node, keys []string, depth int, shadowed map[string]bool) error {
 	f.spent += 32 + len(node.Value) + len(node.Content)
-	for _, segment := range path {
-		f.spent += len(segment) + 4
+	for _, key := range keys {
+		f.spent += len(key) + 4
 	}
 	if depth > maxDepth || f.spent > maxFlattened {
 		return errors.New("it is nested too deeply, or its aliases repeat too much")
 	}
-	switch node.Kind {
-	case yaml.AliasNode:
-		return f.walk(node.Alias, path, depth+1, shadowed)
-	case yaml.MappingNode:
-		return f.walkMapping(node, path, depth+1, shadowed)
-	case yaml.SequenceNode:
+	switch {
+	case node.Kind == yaml.AliasNode:
+		return f.walk(node.Alias, keys, depth+1, shadowed)
+	case len(node.Content) == 0 && shadowed == nil: // a scalar, or [] or {}, which are empty values
+	case node.Kind == yaml.MappingNode:
+		return f.walkMapping(node, keys, depth+1, shadowed)
+	case node.Kind == yaml.SequenceNode:
 		for i, item := range node.Content {
-			at := path
+			at := keys
 			if shadowed == nil {
-				at = append(slices.Clip(path), strconv.Itoa(i))
+				at = append(slices.Clip(keys), "["+strconv.Itoa(i)+"]")
 			}
 			if err := f.walk(item, at, depth+1, shadowed); err != nil {
 				return err
@@ -191,16 +288,30 @@ func (f *flattener) walk(node *yaml.Node, path []string, depth int, shadowed map
 		}
 		return nil
 	}
-	e := entry{path: path, text: node.Value, line: node.Line}
-	e.unquoted = !strings.HasPrefix(node.Tag, "!!") || node.Anchor != "" && node.Value == "" && node.Tag == nullTag
-	if node.Tag == nullTag {
-		e.text = ""
+	e := entry{written: keys, line: node.Line}
+	if node.Tag != nullTag {
+		e.text, e.quoted = node.Value, node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0
 	}
+	e.flaw = flawOf(node, len(keys) > 0 && isIndex(unbracket(keys[len(keys)-1])))
 	f.entries = append(f.entries, e)
 	return nil
 }
 
-func (f *flattener) walkMapping(node *yaml.Node, path []string, depth int, shadowed map[string]bool) error {
+// flawOf finds a value that YAML does not read as the text that it looks like.
+func flawOf(node *yaml.Node, inList bool) string {
+	isScalar, isNull := node.Kind == yaml.ScalarNode, node.Tag == nullTag
+	switch {
+	case node.Tag == unfilledTag:
+		return "the build fills in this @…@; give the file that it makes, or put the value in quotes"
+	case isScalar && !strings.HasPrefix(node.Tag, "!!"), isNull && node.Anchor != "" && node.Value == "":
+		return "put a value that begins with ! or & in quotes" // its start became a tag or an anchor
+	case inList && (!isScalar || isNull && node.Value != ""):
+		return "in a list, put ~, null, {} and [] in quotes" // as in [ls, ~] or [xargs, -I, {}]
+	}
+	return ""
+}
+
+func (f *flattener) walkMapping(node *yaml.Node, keys []string, depth int, shadowed map[string]bool) error {
 	var merges []*yaml.Node
 	merged := shadowed != nil
 	if !merged {
@@ -211,13 +322,13 @@ func (f *flattener) walkMapping(node *yaml.Node, path []string, depth int, shado
 			merges = append(merges, pair[1])
 		} else if !merged || !shadowed[key.Value] {
 			shadowed[key.Value] = true
-			if err := f.walk(pair[1], slices.Concat(path, splitKey(key.Value)), depth, nil); err != nil {
+			if err := f.walk(pair[1], append(slices.Clip(keys), key.Value), depth, nil); err != nil {
 				return err
 			}
 		}
 	}
 	for _, merge := range merges {
-		if err := f.walk(merge, path, depth, shadowed); err != nil {
+		if err := f.walk(merge, keys, depth, shadowed); err != nil {
 			return err
 		}
 	}

@@ -11,13 +11,13 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/simba-go/simba"
-	"github.com/simba-go/simba/cron"
+	"github.com/simba-go/simba/internal/duration"
+	"github.com/simba-go/simba/internal/jobs"
+	"github.com/simba-go/simba/internal/names"
 )
-
-// MaxPartitions is the most partitions that a group may have.
-const MaxPartitions = 65536
 
 // Job is an entry of simba.jobs.
 type Job struct {
@@ -25,37 +25,48 @@ type Job struct {
 	Enabled bool
 	// Partitions is zero for a job that runs on one leader.
 	Partitions int
-	// Even and Grace are nil unless they were given.
-	Even  *bool
-	Grace *time.Duration
+	// Even, Grace and FinishTimeout are nil unless they were given.
+	Even                 *bool
+	Grace, FinishTimeout *time.Duration
 
 	// Command is a program and its arguments, given as a list. Shell is a command
 	// given as one string, for a shell to run. At most one of them is set.
 	Command []string
 	Shell   string
+	// Shown is the command as a shell would take it, with secrets hidden.
+	Shown string
 	// Environment has NAME=VALUE entries to add, sorted by name.
 	Environment []string
 	Directory   string
-
-	schedule    *simba.Schedule
-	adjustments []func(simba.Schedule) simba.Schedule
+	// Input is the command's standard input.
+	Input string
+	// OnFailure and OnSuccess are scripts to run after it. KeepOutput stores its output's tail in the history.
+	OnFailure, OnSuccess string
+	KeepOutput           bool
+	Health               Health
+	Timetable            jobs.Timetable
 }
 
-// Schedule gives the job's schedule, or nil for a job that is kept running. The
-// program's own, if not nil, counts where the settings have none.
-func (j Job) Schedule(own *simba.Schedule) (*simba.Schedule, error) {
-	base := cmp.Or(j.schedule, own)
-	if base == nil {
-		if len(j.adjustments) > 0 {
-			return nil, errors.New("initial-delay, timeout, catch-up and attempts need a schedule: cron, every, fixed-delay or fixed-rate")
-		}
-		return nil, nil
+// Health is a script that tells whether a job's leader is well. What was not given is zero.
+type Health struct {
+	Command  string
+	Interval time.Duration
+	Failures int
+}
+
+// HasCommand says that the job is for the agent, and not for a program that shares the file.
+func (j Job) HasCommand() bool { return j.Command != nil || j.Shell != "" }
+
+// Over gives a valid job: the declared one, with what this entry sets in place of its own.
+func (j Job) Over(declared jobs.Job) (_ jobs.Job, err error) {
+	declared.Partitions, declared.Even = cmp.Or(j.Partitions, declared.Partitions), *cmp.Or(j.Even, &declared.Even)
+	if j.FinishTimeout != nil {
+		declared.Options = append(slices.Clip(declared.Options), simba.WithFinishTimeout(*j.FinishTimeout))
 	}
-	schedule := *base
-	for _, adjust := range j.adjustments {
-		schedule = adjust(schedule)
+	if declared.Schedule, err = j.Timetable.Schedule(declared.Schedule); err != nil {
+		return declared, err
 	}
-	return &schedule, schedule.Validate()
+	return declared, declared.Validate()
 }
 
 const (
@@ -66,100 +77,94 @@ const (
 
 var (
 	jobFields = strings.Fields(`name enabled cron zone every fixed-delay fixed-rate initial-delay timeout catch-up attempts
-		partitions even command environment directory grace`)
+		partitions even command environment directory grace
+		jitter finish-timeout keep-output on-failure on-success health-cmd health-interval health-failures`)
 	knownFields = bySquashed(jobFields)
 )
 
-// jobDraft says which keys a job has. Its id is its name, or its place in a list.
-type jobDraft struct {
-	id        string
-	order     int
-	arguments map[int]bool
-	variables map[string]bool
-}
-
-func (d *jobDraft) key(field string) string { return "simba.jobs[" + d.id + "]." + field }
-
-// jobKey is the canonical key for a path below simba.jobs. Names may have dots,
-// so the name is whatever comes before the field.
-func (s *settings) jobKey(path []string, v value) string {
-	at := len(path) - 1
-	for i := at - 1; i > 0; i-- {
-		if field := squash(path[i]); field == environmentField || field == commandField && i == len(path)-2 && isIndex(path[i+1]) {
-			at = i
-		}
-	}
-	field, below := knownFields[squash(path[at])], strings.Join(path[at+1:], ".")
-	switch {
-	case at == 0 && v.Text == "":
-		s.draft(path[0])
-		return ""
-	case at == 0:
-		s.failf("%s must have keys below it, such as cron or command", v.Origin)
-		return ""
-	case field == "":
-		misspelt := path[at]
-		if at > 1 && nearest(path[at-1], jobFields) == environmentField && len(path[at-1]) > 2 {
-			misspelt = path[at-1] // the last segment is a variable
-		}
-		s.unknown(v.Origin, misspelt, jobFields)
-		return ""
-	}
-	d := s.draft(strings.Join(path[:at], "."))
-	switch {
-	case field == environmentField && below == "" && v.Text != "", field == environmentField && isIndex(below):
-		s.failf("%s must map the names of variables to their values", v.Origin)
-	case below == "":
-		return d.key(field)
-	case field == commandField:
-		index, _ := strconv.Atoi(below)
-		d.arguments[index], below = true, strconv.Itoa(index)
-	default:
-		d.variables[below] = true
-	}
-	return d.key(field + "." + below)
-}
-
-func (s *settings) draft(id string) *jobDraft {
-	if s.drafts[id] == nil {
-		s.drafts[id] = &jobDraft{id: id, order: len(s.drafts), arguments: map[int]bool{}, variables: map[string]bool{}}
-	}
-	return s.drafts[id]
-}
-
-func (s *settings) jobs() (jobs []Job) {
-	seen := map[string]bool{}
+func (s *settings) jobs() (entries []Job) {
+	seen, defaults := map[string]bool{}, s.drafts[defaultsID]
 	for _, d := range slices.SortedFunc(maps.Values(s.drafts), func(a, b *jobDraft) int { return a.order - b.order }) {
+		if d == defaults {
+			continue
+		} else if defaults != nil {
+			s.applyDefaults(defaults, d)
+		}
 		job := s.job(d)
 		if seen[job.Name] {
 			s.failf("job %q is declared twice", job.Name)
 		}
-		seen[job.Name], jobs = true, append(jobs, job)
+		seen[job.Name], entries = true, append(entries, job)
 	}
-	return jobs
+	return entries
 }
 
 func (s *settings) job(d *jobDraft) Job {
-	name := s.text(d.key(nameField))
+	name := s.exact(d.key(nameField))
+	if v, _ := s.raw(d.key(nameField)); !v.quoted {
+		name = strings.TrimSpace(name)
+	}
 	job := Job{Name: cmp.Or(name, d.id), Enabled: s.boolean(d.key("enabled"), true), Directory: s.text(d.key("directory"))}
-	job.Partitions, _ = s.integer(d.key("partitions"), 1, MaxPartitions)
-	if even, ok := s.optionalBoolean(d.key("even")); ok {
-		job.Even = &even
-	}
-	if grace, ok := s.duration(d.key("grace")); ok {
-		job.Grace = &grace
-	}
+	job.Partitions, _ = s.integer(d.key("partitions"), 1, names.MaxPartitions)
+	job.Even, job.Grace = optional(s.optionalBoolean(d.key("even"))), s.jobDuration(d.key("grace"))
 	for _, variable := range slices.Sorted(maps.Keys(d.variables)) {
 		job.Environment = append(job.Environment, variable+"="+s.exact(d.key(environmentField+"."+variable)))
 	}
-	err := cmp.Or(simba.ValidateName(job.Name), s.readCommand(d, &job), s.readSchedule(d, &job))
-	if name == "" && isIndex(d.id) {
+	err := cmp.Or(names.Validate(job.Name), s.readCommand(d, &job), s.readSchedule(d, &job), s.readScripts(d, &job), s.refuseEmpty(d, job))
+	switch {
+	case name == "" && d.listed:
 		err = errors.New("a job in a list needs a name")
+	case name == "" && strings.ContainsRune(d.id, utf8.RuneError):
+		err = errors.New("its name is " + notUTF8)
 	}
 	if err != nil {
-		s.failf("job %.130q: %w", job.Name, err)
+		s.failf("%w", jobs.Fault(job.Name, err))
 	}
 	return job
+}
+
+// readScripts leaves their placeholders to the shell, as in a command that is one string.
+func (s *settings) readScripts(d *jobDraft, job *Job) (err error) {
+	script := func(field string) string {
+		v, _ := s.raw(d.key(field))
+		if v.flaw != "" {
+			err = v.fault()
+		}
+		return strings.TrimSpace(v.text)
+	}
+	job.OnFailure, job.OnSuccess, job.Health.Command = script("on-failure"), script("on-success"), script("health-cmd")
+	job.KeepOutput, job.FinishTimeout = s.boolean(d.key("keep-output"), false), s.jobDuration(d.key("finish-timeout"))
+	job.Health.Failures, _ = s.integer(d.key("health-failures"), 1, math.MaxInt32)
+	if interval := s.jobDuration(d.key("health-interval")); interval != nil {
+		if job.Health.Interval = *interval; *interval <= 0 {
+			return errors.New("health-interval must be positive")
+		}
+	}
+	if job.FinishTimeout != nil && *job.FinishTimeout < 0 {
+		return errors.New("finish-timeout must not be negative")
+	}
+	return err
+}
+
+// jobDuration wants a unit: a bare number is milliseconds to some, and seconds to others.
+func (s *settings) jobDuration(key string) *time.Duration {
+	return optional(parsed(s, key, "a duration with a unit, such as 500ms, 20s, 1h or 1d", duration.Parse))
+}
+
+// refuseEmpty catches a placeholder that came to nothing, where the command would then
+// run without pause, or beside the partitions that other nodes run.
+func (s *settings) refuseEmpty(d *jobDraft, job Job) error {
+	fields := []string{"partitions"}
+	if !job.Timetable.HasKind() {
+		fields = append(fields, "cron", "every", "fixed-delay", "fixed-rate")
+	}
+	for _, field := range fields {
+		v, set := s.raw(d.key(field))
+		if text, err := s.resolve(v, false); set && err == nil && strings.TrimSpace(text) == "" && job.Enabled && job.HasCommand() {
+			return fmt.Errorf("%s is empty: give a value, remove the key, or switch the job off with enabled: false", v.origin)
+		}
+	}
+	return nil
 }
 
 // In an argument these are for the command's own shell, not for us: the variables
@@ -168,69 +173,42 @@ var shellPlaceholder = regexp.MustCompile(`\\?(\$\{(?:SIMBA_(?:NAME|TOKEN|PARTIT
 
 func (s *settings) readCommand(d *jobDraft, job *Job) error {
 	line, _ := s.raw(d.key(commandField))
-	if job.Shell = strings.TrimSpace(line.Text); job.Shell != "" && len(d.arguments) > 0 {
+	if line.flaw != "" {
+		return line.fault()
+	}
+	if job.Shell = strings.TrimSpace(line.text); job.Shell != "" && len(d.arguments) > 0 {
 		return errors.New("its command is given both as a string and as a list")
 	}
+	var shown []string
 	for i := range len(d.arguments) {
 		argument, ok := s.raw(d.key(commandField + "." + strconv.Itoa(i)))
 		if !ok {
 			return fmt.Errorf("its command lacks item %d", i)
 		}
-		if argument.Rank == fromFile {
-			argument.Text = shellPlaceholder.ReplaceAllString(argument.Text, `\$1`)
+		if argument.rank == fromFile && !argument.literal {
+			argument.text = shellPlaceholder.ReplaceAllString(argument.text, `\$1`)
 		}
-		job.Command = append(job.Command, s.expand(argument, true))
+		job.Command, shown = append(job.Command, s.expand(argument, true)), append(shown, shellQuote(s.expandOpenly(argument)))
 	}
+	job.Shown = cmp.Or(job.Shell, strings.Join(shown, " "))
 	return nil
 }
 
 func (s *settings) readSchedule(d *jobDraft, job *Job) error {
-	var kinds []string
-	for field, build := range map[string]func(time.Duration) simba.Schedule{
-		"every": simba.Every, "fixed-delay": simba.FixedDelay, "fixed-rate": simba.FixedRate,
-	} {
-		if period, ok := s.duration(d.key(field)); ok {
-			kinds, job.schedule = append(kinds, field), new(build(period))
-		}
+	duration := func(field string) *time.Duration { return s.jobDuration(d.key(field)) }
+	t := jobs.Timetable{
+		Cron: s.text(d.key("cron")), Zone: s.text(d.key("zone")),
+		Every: duration("every"), FixedDelay: duration("fixed-delay"), FixedRate: duration("fixed-rate"),
+		InitialDelay: duration("initial-delay"), Timeout: duration("timeout"), CatchUp: duration("catch-up"), Jitter: duration("jitter"),
+		Attempts: optional(s.integer(d.key("attempts"), 1, math.MaxInt32)),
 	}
-	switch spec, zone := s.text(d.key("cron")), s.text(d.key("zone")); {
-	case spec == "-": // Spring's way to switch a job off
-		job.Enabled = false
-	case spec != "":
-		var inZone cron.Option
-		if zone != "" {
-			inZone = cron.WithZone(zone)
-		}
-		schedule, err := cron.Parse(spec, inZone)
-		if err != nil {
-			return err
-		}
-		kinds, job.schedule = append(kinds, "cron"), &schedule
-	case zone != "":
-		return errors.New("zone goes with cron")
+	if t.Cron == "-" { // Spring's way to switch a job off
+		job.Enabled, t.Cron, t.Zone = false, "", ""
 	}
-	if slices.Sort(kinds); len(kinds) > 1 {
-		return fmt.Errorf("it has more than one schedule: %s", strings.Join(kinds, " and "))
+	job.Timetable = t
+	if !t.HasKind() && t.Zone == "" {
+		return nil // the rest may adjust a schedule that the program gives
 	}
-	job.adjustments = s.adjustments(d)
-	if job.schedule == nil {
-		return nil
-	}
-	_, err := job.Schedule(nil)
+	_, err := t.Schedule(nil)
 	return err
-}
-
-func (s *settings) adjustments(d *jobDraft) (adjustments []func(simba.Schedule) simba.Schedule) {
-	adjust := func(field string, with func(simba.Schedule, time.Duration) simba.Schedule) {
-		if duration, ok := s.duration(d.key(field)); ok {
-			adjustments = append(adjustments, func(schedule simba.Schedule) simba.Schedule { return with(schedule, duration) })
-		}
-	}
-	adjust("initial-delay", simba.Schedule.WithInitialDelay)
-	adjust("timeout", simba.Schedule.WithTimeout)
-	adjust("catch-up", simba.Schedule.WithCatchUp)
-	if n, ok := s.integer(d.key("attempts"), 1, math.MaxInt32); ok {
-		adjustments = append(adjustments, func(schedule simba.Schedule) simba.Schedule { return schedule.WithAttempts(n) })
-	}
-	return adjustments
 }

@@ -11,22 +11,26 @@ import (
 const (
 	storeKey   = "simba.store"
 	datasource = "spring.datasource."
+	hikari     = datasource + "hikari."
 	redis      = "spring.data.redis."
+	// bootTwoRedis is where Spring Boot 2 has the same keys.
+	bootTwoRedis = "spring.redis."
 )
 
 var (
-	ownKeys = prefixed("simba.", `enabled backend store jobs scheduling.enabled metrics.enabled
+	ownKeys = prefixed("simba.", `enabled backend store jobs finish-timeout concurrency scheduling.enabled metrics.enabled
 		session.lease-duration session.renew-interval session.drift session.margin
 		jdbc.enabled jdbc.dialect jdbc.query-timeout
 		redis.enabled redis.wait-replicas redis.wait-timeout redis.route-by-slot
 		zookeeper.enabled zookeeper.connect-string zookeeper.root zookeeper.connection-timeout
 		zookeeper.auth.scheme zookeeper.auth.credentials zookeeper.acl`)
 	retiredKeys = prefixed("simba.", "jdbc.ttl jdbc.transition jdbc.initial-delay jdbc.fencing redis.ttl redis.transition redis.fencing")
-	springKeys  = slices.Concat(prefixed(datasource, "url username password"),
-		prefixed(redis, `url host port database username password ssl ssl.enabled ssl.bundle
-			sentinel.master sentinel.nodes sentinel.username sentinel.password cluster.nodes`))
+	springKeys  = slices.Concat(prefixed(datasource, "url jdbc-url username password type"),
+		prefixed(hikari, "jdbc-url username password schema catalog connection-init-sql"), prefixed(driverProperty, driverProperties),
+		redisKeys("url host port database username password ssl ssl.enabled ssl.bundle"),
+		redisKeys("sentinel.master sentinel.nodes sentinel.username sentinel.password cluster.nodes"))
 	// listKeys take a list, or its items with commas between them.
-	listKeys = []string{redis + "sentinel.nodes", redis + "cluster.nodes", "simba.zookeeper.connect-string"}
+	listKeys = append(redisKeys("sentinel.nodes cluster.nodes"), "simba.zookeeper.connect-string")
 
 	knownKeys = bySquashed(slices.Concat(ownKeys, retiredKeys, springKeys))
 )
@@ -39,6 +43,10 @@ func prefixed(prefix, words string) []string {
 	return keys
 }
 
+func redisKeys(words string) []string {
+	return append(prefixed(redis, words), prefixed(bootTwoRedis, words)...)
+}
+
 func bySquashed(keys []string) map[string]string {
 	index := map[string]string{}
 	for _, key := range keys {
@@ -47,10 +55,33 @@ func bySquashed(keys []string) map[string]string {
 	return index
 }
 
-var separators = strings.NewReplacer("-", "", "_", "", ".", "")
+// Like Spring, this passes over the invisible characters that come along with pasted text.
+var separators = strings.NewReplacer("-", "", "_", "", ".", "", "\u00a0", "", "\u200b", "", "\ufeff", "")
 
 // squash is what all spellings of a key have in common, its variable's included.
 func squash(key string) string { return strings.ToLower(separators.Replace(key)) }
+
+// spelling is what the forms of a key have in common that Spring takes from a file. In
+// those a dot is never anything else.
+func spelling(path []string) string {
+	squashed := make([]string, len(path))
+	for i, segment := range path {
+		squashed[i] = squash(segment)
+	}
+	return strings.Join(squashed, ".")
+}
+
+// joinKeys writes nested keys as one.
+func joinKeys(keys []string) string {
+	var joined strings.Builder
+	for i, key := range keys {
+		if i > 0 && !strings.HasPrefix(key, "[") {
+			joined.WriteByte('.')
+		}
+		joined.WriteString(key)
+	}
+	return joined.String()
+}
 
 var segmentPattern = regexp.MustCompile(`\[([^\]]*)\]|[^.\[]+|\[`)
 
@@ -58,12 +89,16 @@ var segmentPattern = regexp.MustCompile(`\[([^\]]*)\]|[^.\[]+|\[`)
 // with dots, is one segment.
 func splitKey(key string) (path []string) {
 	for _, segment := range segmentPattern.FindAllString(key, -1) {
-		if len(segment) > 1 && segment[0] == '[' {
-			segment = segment[1 : len(segment)-1]
-		}
-		path = append(path, segment)
+		path = append(path, unbracket(segment))
 	}
 	return path
+}
+
+func unbracket(text string) string {
+	if strings.HasPrefix(text, "[") && strings.IndexByte(text, ']') == len(text)-1 {
+		return text[1 : len(text)-1]
+	}
+	return text
 }
 
 func isIndex(segment string) bool {
@@ -71,9 +106,7 @@ func isIndex(segment string) bool {
 }
 
 func isSecret(key string) bool {
-	return key == storeKey || slices.ContainsFunc([]string{".password", ".credentials", ".url"}, func(end string) bool {
-		return strings.HasSuffix(key, end)
-	}) || strings.Contains(key, "."+environmentField+".")
+	return key == storeKey || strings.HasSuffix(key, "url") || strings.Contains(key, "."+environmentField+".") || looksSecret(key)
 }
 
 // isSection says whether known keys lie below a key.
@@ -82,18 +115,22 @@ func isSection(key string) bool {
 	return slices.ContainsFunc(ownKeys, func(known string) bool { return strings.HasPrefix(known, prefix) })
 }
 
-// nearest prefers a candidate with the same last segment: a key in the wrong
-// section is far from the right one by letters.
+// nearest is the candidate that was probably meant, or "". That may be one with the
+// same last segment: a key in the wrong section is far from the right one by letters.
 func nearest(key string, candidates []string) string {
-	const longest = 100 // the distance costs the product of the lengths
+	const far = 100 // also the most that is compared, since that costs the product of the lengths
 	last := func(key string) string { return squash(key[strings.LastIndexByte(key, '.')+1:]) }
-	key = key[:min(len(key), longest)]
+	key = key[:min(len(key), far)]
 	distance := func(candidate string) int {
 		d := levenshtein.ComputeDistance(squash(key), squash(candidate))
-		if d > 2 && last(key) != last(candidate) {
-			d += longest
+		typo := d <= min(2, len(last(key))/2)
+		if !typo && last(key) != last(candidate) {
+			return 2 * far
 		}
 		return d
 	}
-	return slices.MinFunc(candidates, func(a, b string) int { return distance(a) - distance(b) })
+	if best := slices.MinFunc(candidates, func(a, b string) int { return distance(a) - distance(b) }); distance(best) < 2*far {
+		return best
+	}
+	return ""
 }

@@ -3,41 +3,16 @@ package config
 import (
 	"strings"
 	"testing"
-	"time"
 )
-
-var durations = map[string]time.Duration{
-	"0": 0, "250": 250 * time.Millisecond, "15S": 15 * time.Second, "1d": 24 * time.Hour, "1.5d": 36 * time.Hour,
-	"1d12h": 36 * time.Hour, "PT0.5S": time.Second / 2, "P1DT1H1M": 25*time.Hour + time.Minute, "p2d": 48 * time.Hour, "7us": 7000,
-	"": -1, "P": -1, "PT": -1, "P1M": -1, "-1s": -1, "1.5": -1, "1d5": -1, "1w": -1, "106752d": -1, "99999999999999999999": -1,
-}
-
-func TestDurations(t *testing.T) {
-	for text, want := range durations {
-		if got, err := parseDuration(text); (err != nil) != (want < 0) || err == nil && got != want {
-			t.Errorf("%q: %v, %v; want %v", text, got, err, want)
-		}
-	}
-}
-
-func FuzzDuration(f *testing.F) {
-	for text := range durations {
-		f.Add(text)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		d, _ := parseDuration(text)
-		if again, err := parseDuration(d.String()); d < 0 || again != d || err != nil {
-			t.Errorf("%q gave %v, which reads as %v, %v", text, d, again, err)
-		}
-	})
-}
 
 func FuzzPlaceholders(f *testing.F) {
 	for _, text := range []string{"${a}", "${b:${c:{}}}", `\${`, "${", "${self}", "$$}"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		x := expander{lookup: func(name string) (string, bool, bool) { return text, name == "a", name == "a" || name == "self" }}
+		x := expander{lookup: func(name string) (value, bool) {
+			return value{scalar: scalar{text: text, literal: name == "a"}}, name == "a" || name == "self"
+		}}
 		if got, err := x.expand("<${a}>", 0); got != "<"+text+">" || err != nil {
 			t.Errorf("a variable's %q became %q, %v", text, got, err)
 		}
@@ -61,6 +36,29 @@ func FuzzKeys(f *testing.F) {
 		}
 		if got := splitKey("a[" + key + "].b"); !strings.Contains(key, "]") && (len(got) != 3 || got[1] != key) {
 			t.Errorf("%q in brackets became %q", key, got)
+		}
+	})
+}
+
+// Run it with -fuzzminimizetime 1x. Coverage varies with the order of maps, so the engine would
+// spend a minute shrinking each input.
+func FuzzDocuments(f *testing.F) {
+	for _, text := range []string{
+		"spring.profiles: {active: [a], group.a: b}\n---\nspring.config.activate.on-profile: '!(a & b)'\nspring.redis.host: ${h:${g:x}}",
+		"simba.jobs: {'a..b': {command: [x, '${K}'], cron: ''}, '[0]': {name: c}}\nspring.datasource: {url: 'jdbc:mysql://h/d?a#', hikari: {catalog: d}}",
+	} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.Contains(squash(text), "import") {
+			return // it could name any file of this host
+		}
+		c, err := load(t, "yaml", text)
+		if err != nil {
+			return
+		}
+		if url, err := c.StoreURL(); (url == "") == (err == nil) {
+			t.Errorf("%q gave the store %q and %v", text, url, err)
 		}
 	})
 }

@@ -28,8 +28,7 @@ func (e unsetError) Error() string {
 
 // expander replaces ${NAME} and ${NAME:default}.
 type expander struct {
-	// lookup also says whether the text is final, or may hold placeholders itself.
-	lookup func(name string) (text string, final, found bool)
+	lookup func(name string) (value, bool)
 	spent  int
 }
 
@@ -63,19 +62,38 @@ func (x *expander) expand(text string, depth int) (string, error) {
 
 func (x *expander) resolve(placeholder string, depth int) (string, error) {
 	x.spent += lookupCost
-	name, fallback, hasFallback := strings.Cut(placeholder, ":")
-	switch text, final, found := x.lookup(name); {
-	case found && final:
-		if x.spent += len(text); x.spent > maxExpansion {
+	name, fallback, hasFallback := cutDefault(placeholder)
+	name, err := x.expand(name, depth)
+	if err != nil {
+		return "", err
+	}
+	switch v, found := x.lookup(name); {
+	case found && v.flaw != "":
+		return "", v.fault()
+	case found && (v.literal || v.rank > fromFile):
+		if x.spent += len(v.text); x.spent > maxExpansion {
 			return "", errRecursive
 		}
-		return text, nil
+		return v.text, nil
 	case found:
-		return x.expand(text, depth)
+		return x.expand(v.text, depth)
 	case hasFallback:
 		return x.expand(fallback, depth)
 	}
 	return "", unsetError{name}
+}
+
+// cutDefault passes over the colons of placeholders in the name, as in ${db.${STAGE:dev}.url}.
+func cutDefault(placeholder string) (name, fallback string, found bool) {
+	for i := 0; i < len(placeholder); i++ {
+		switch placeholder[i] {
+		case '{':
+			i += 1 + closingBrace(placeholder[i+1:])
+		case ':':
+			return placeholder[:i], placeholder[i+1:], true
+		}
+	}
+	return placeholder, "", false
 }
 
 func closingBrace(text string) int {

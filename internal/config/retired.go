@@ -29,7 +29,7 @@ func (s *settings) refuseRetired() {
 		default:
 			advice = s.leaseAdvice(key[:dot])
 		}
-		s.failf("%s is a key of Simba 4: %s", v.Origin, advice)
+		s.failf("%s is a key of Simba 4: %s", v.origin, advice)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/knadh/koanf/v2"
+	"github.com/simba-go/simba/internal/duration"
 )
 
 const maxFaults = 20
@@ -18,22 +18,37 @@ const maxFaults = 20
 // is asked for, so that another application's placeholders do not matter. Faults
 // are collected, and a faulty value counts as absent.
 type settings struct {
-	merged    *koanf.Koanf
+	merged    layer
 	variables map[string]string
-	// relaxed has every key of the file, squashed, for placeholders to name.
-	relaxed  map[string]value
-	expander expander
-	drafts   map[string]*jobDraft
+	// named has every key of the files for placeholders to name, by its [spelling].
+	named           map[string]value
+	expander        expander
+	drafts          map[string]*jobDraft
+	drafted         int
+	files, profiles []string
+	// nearMisses has the profile that was probably meant, by one that is active. corrections
+	// is the same, for a reading that takes those instead.
+	nearMisses, corrections map[string]string
 
-	faults   []error
+	faults []error
+	// doubts are what the application may read and we do not, and that could change the store.
+	doubts   []error
 	warnings []string
 }
 
 func (s *settings) failf(format string, args ...any) {
-	err := fmt.Errorf(format, args...)
-	if len(s.faults) < maxFaults && !slices.ContainsFunc(s.faults, func(e error) bool { return e.Error() == err.Error() }) {
-		s.faults = append(s.faults, err)
+	s.faults = appendNew(s.faults, fmt.Errorf(format, args...))
+}
+
+func (s *settings) doubtf(format string, args ...any) {
+	s.doubts = appendNew(s.doubts, fmt.Errorf(format, args...))
+}
+
+func appendNew(errs []error, err error) []error {
+	if len(errs) >= maxFaults || slices.ContainsFunc(errs, func(e error) bool { return e.Error() == err.Error() }) {
+		return errs
 	}
+	return append(errs, err)
 }
 
 func (s *settings) takeFaults() error {
@@ -42,7 +57,7 @@ func (s *settings) takeFaults() error {
 }
 
 func (s *settings) raw(key string) (value, bool) {
-	v, ok := s.merged.Get(key).(value)
+	v, ok := s.merged[key]
 	return v, ok
 }
 
@@ -53,25 +68,32 @@ func (s *settings) exact(key string) string {
 }
 
 func (s *settings) expand(v value, secret bool) string {
-	if v.Rank != fromFile || v.Origin == "" {
-		return v.Text
+	text, err := s.resolve(v, secret)
+	if err != nil {
+		s.failf("%w", err)
 	}
-	text, err := s.expander.expand(v.Text, 0)
-	if unset, ok := errors.AsType[unsetError](err); ok && secret && !isPlainName(unset.name, v.Text) {
+	return text
+}
+
+func (s *settings) resolve(v value, secret bool) (text string, err error) {
+	if text = v.text; v.rank == fromFile && !v.literal {
+		text, err = s.expander.expand(v.text, 0)
+	}
+	if unset, ok := errors.AsType[unsetError](err); ok && secret && !isPlainName(unset.name, v.text) {
 		err = errors.New(`a placeholder is not set, and has no default; write "\${" for the characters themselves`)
 	}
 	switch {
+	case v.flaw != "":
+		return "", v.fault()
 	case err != nil:
-		s.failf("%s: %w", v.Origin, err)
-	case v.Unquoted:
-		s.failf("%s: put a value that begins with ! or & in quotes", v.Origin)
-	case strings.ContainsRune(text, utf8.RuneError):
-		s.failf("%s: the value is not UTF-8; save the file in that encoding", v.Origin)
-	default:
-		return text
+		return "", fmt.Errorf("%s: %w", v.origin, err)
+	case v.rank == fromFile && strings.ContainsRune(text, utf8.RuneError):
+		return "", fmt.Errorf("%s: the value is %s", v.origin, notUTF8)
 	}
-	return ""
+	return text, nil
 }
+
+const notUTF8 = "not UTF-8; save the file in that encoding"
 
 // isPlainName tells a placeholder from a piece of a password that looks like one.
 func isPlainName(name, text string) bool {
@@ -89,18 +111,38 @@ func parsed[T any](s *settings, key, want string, parse func(string) (T, error))
 	result, err := parse(text)
 	if err != nil {
 		v, _ := s.raw(key)
-		s.failf("%s is %.40q; it must be %s", v.Origin, text, want)
+		s.failf("%s is %.40q; it must be %s", v.origin, text, want)
 	}
 	return result, err == nil
 }
 
+// optional is nil for a value that [parsed] did not find.
+func optional[T any](value T, ok bool) *T {
+	if !ok {
+		return nil
+	}
+	return &value
+}
+
+// duration reads a key that JVM nodes share, for which a bare number is milliseconds.
 func (s *settings) duration(key string) (time.Duration, bool) {
-	return parsed(s, key, "a duration such as 15s, 1d, PT15S or 15000 (milliseconds)", parseDuration)
+	return parsed(s, key, "a duration such as 15s, 1d, PT15S or 15000 (milliseconds)", func(text string) (time.Duration, error) {
+		if number := withoutZeroFraction(text); isIndex(number) {
+			text = number + "ms"
+		}
+		return duration.Parse(text)
+	})
+}
+
+// withoutZeroFraction is for the tools that write 3 as 3.0.
+func withoutZeroFraction(text string) string {
+	// With three zeros, the point may separate thousands.
+	return strings.TrimSuffix(strings.TrimSuffix(text, ".00"), ".0")
 }
 
 func (s *settings) integer(key string, least, most int) (int, bool) {
 	return parsed(s, key, fmt.Sprintf("a whole number from %d to %d", least, most), func(text string) (int, error) {
-		n, err := strconv.Atoi(text)
+		n, err := strconv.Atoi(withoutZeroFraction(text))
 		if n < least || n > most {
 			err = strconv.ErrRange
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,15 +21,41 @@ const (
 var backends = []struct {
 	name string
 	keys []string
+	// unfollowed finds a key that configures it in a way that we refuse.
+	unfollowed func(*settings) (value, bool)
 }{
-	{jdbcBackend, []string{datasource + "url"}},
-	{redisBackend, prefixed(redis, "url host port sentinel.master sentinel.nodes cluster.nodes")},
-	{zookeeperBackend, []string{"simba.zookeeper.connect-string"}},
+	{jdbcBackend, datasourceURLs, (*settings).otherDatasource},
+	{redisBackend, redisKeys(redisAddress), func(s *settings) (value, bool) { return s.firstOf(unfollowedRedisKeys) }},
+	{zookeeperBackend, []string{"simba.zookeeper.connect-string"}, func(*settings) (value, bool) { return value{}, false }},
 }
 
-var dialects = map[string]string{
-	"postgres": "postgresql", "postgresql": "postgresql", "mysql": "mysql", "mariadb": "mysql", "sqlite": "sqlite", "local": "sqlite",
+// The SQL dialects.
+const (
+	postgresDialect = "postgresql"
+	mysqlDialect    = "mysql"
+	sqliteDialect   = "sqlite"
+)
+
+// kinds has the dialect or the backend for each beginning of a URL's scheme.
+var kinds = map[string]string{
+	"postg": postgresDialect, "pgsql": postgresDialect, "psql": postgresDialect,
+	"mysql": mysqlDialect, "mariadb": mysqlDialect, "trilogy": mysqlDialect,
+	"sqlite": sqliteDialect, "file": sqliteDialect, "local": sqliteDialect,
+	"redis": redisBackend, "valkey": redisBackend, "unix": redisBackend,
+	"zookeeper": zookeeperBackend, "zk": zookeeperBackend,
 }
+
+func kindOf(url string) string {
+	for start, kind := range kinds {
+		if strings.HasPrefix(strings.TrimPrefix(strings.ToLower(url), "jdbc:"), start) {
+			return kind
+		}
+	}
+	return ""
+}
+
+// notAURL matches the drivers' own forms: host=db, cache:6380,ssl=True and app@tcp(db)/shop.
+var notAURL = regexp.MustCompile(`^[^/?]*(=|(tcp[46]?|unix)\()`)
 
 // location is a store's URL that gains parameters.
 type location struct {
@@ -39,7 +66,7 @@ type location struct {
 
 func (s *settings) locationAt(key string) *location {
 	v, _ := s.raw(key)
-	return &location{settings: s, url: s.text(key), rank: v.Rank}
+	return &location{settings: s, url: s.text(key), rank: v.rank}
 }
 
 func (s *settings) storeURL() (string, error) {
@@ -47,13 +74,19 @@ func (s *settings) storeURL() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	switch scheme := l.scheme(); {
-	case dialects[scheme] != "":
-		l.addSQLSettings(dialects[scheme])
-	case strings.HasPrefix(scheme, redisBackend):
+	switch kind := kindOf(l.url); {
+	case notAURL.MatchString(l.url):
+		for _, key := range prefixed("simba.", "jdbc.query-timeout redis.wait-replicas redis.wait-timeout redis.route-by-slot") {
+			if s.text(key) != "" {
+				s.failf("%s needs the store as a URL, SCHEME://…", s.merged[key].origin)
+			}
+		}
+	case kind == redisBackend:
 		l.addRedisSettings()
-	case scheme == zookeeperBackend:
+	case kind == zookeeperBackend:
 		l.addZooKeeperSettings()
+	case kind != "":
+		l.addSQLSettings(kind)
 	}
 	return l.url, nil
 }
@@ -63,7 +96,7 @@ func (s *settings) locate() (*location, error) {
 		if l := s.locationAt(storeKey); l.url != "" {
 			return l, nil
 		}
-		return nil, fmt.Errorf("%s %w", v.Origin, ErrEmptyStore)
+		return nil, fmt.Errorf("%s %w", v.origin, ErrEmptyStore)
 	}
 	switch name, err := s.chooseBackend(); {
 	case err != nil:
@@ -75,14 +108,18 @@ func (s *settings) locate() (*location, error) {
 		l.set("connect-string", "simba.zookeeper.connect-string", s.text("simba.zookeeper.connect-string"))
 		return l, nil
 	}
-	l := s.locationAt(datasource + "url")
-	if l.scheme() == "sqlite" {
-		l.url = strings.TrimPrefix(l.url, "jdbc:")
-		return l, nil
+	return s.springDatasource(), nil
+}
+
+// refuseUnfollowed takes the beginnings of keys that could change the store.
+func (s *settings) refuseUnfollowed(prefixes []string) {
+	if v, found := s.firstOf(prefixes); found {
+		s.refuse(v)
 	}
-	l.set("user", datasource+"username", s.text(datasource+"username"))
-	l.set("password", datasource+"password", s.exact(datasource+"password"))
-	return l, nil
+}
+
+func (s *settings) refuse(v value) {
+	s.failf("%s could change the store, and is not followed here; name the store in simba.store or SIMBA_STORE", v.origin)
 }
 
 func (s *settings) chooseBackend() (string, error) {
@@ -102,14 +139,19 @@ func (s *settings) chooseBackend() (string, error) {
 		if b.name == wanted {
 			none = fmt.Errorf("simba.backend is %s, but none of its keys is set: %s", wanted, strings.Join(b.keys, ", "))
 		}
+		other, configured := b.unfollowed(s)
+		by := other.origin
 		for _, key := range b.keys {
 			if s.text(key) != "" {
-				names, described = append(names, b.name), append(described, b.name+" ("+key+")")
+				by, configured = key, true
 				break
 			}
 			if v, set := s.raw(key); set {
-				none = fmt.Errorf("%s %w", v.Origin, ErrEmptyStore)
+				none = fmt.Errorf("%s %w", v.origin, ErrEmptyStore)
 			}
+		}
+		if configured {
+			names, described = append(names, b.name), append(described, b.name+" ("+by+")")
 		}
 	}
 	switch len(names) {
@@ -121,24 +163,40 @@ func (s *settings) chooseBackend() (string, error) {
 	return "", fmt.Errorf("several backends are configured, %s: choose one with simba.backend", strings.Join(described, " and "))
 }
 
-func (l *location) scheme() string {
-	rest := strings.TrimPrefix(strings.ToLower(l.url), "jdbc:")
-	return rest[:strings.IndexAny(rest+":", ":?")]
+// beforeQuery is all before a URL's parameters. A password may have a ? in it.
+var beforeQuery = regexp.MustCompile(`^([^/?]*//[^/?]*\?[^/=]*@)?[^?]*`)
+
+// parts keeps apart the #MASTER that ends Lettuce's URL for Sentinel.
+func (l *location) parts() (address, query, master string) {
+	text := l.url
+	if at := strings.LastIndexByte(text, '#'); at > strings.LastIndexAny(text, "@/") && strings.Contains(text, "-sentinel://") {
+		text, master = text[:at], text[at:]
+	}
+	address = beforeQuery.FindString(text)
+	return address, strings.TrimPrefix(text[len(address):], "?"), master
 }
 
 // set gives a parameter the text of a key. One that the URL has already stays,
 // unless the key comes from a stronger source.
 func (l *location) set(name, key, text string) {
-	if text == "" {
-		return
+	_, present := l.parameter(name)
+	if v, _ := l.settings.raw(key); text != "" && (v.rank > l.rank || !present) {
+		l.replace(name, text)
 	}
-	address, query, _ := strings.Cut(l.url, "?")
-	params := strings.FieldsFunc(query, func(r rune) bool { return r == '&' })
-	same := func(param string) bool { return strings.HasPrefix(param, name+"=") }
-	if v, _ := l.settings.raw(key); v.Rank <= l.rank && slices.ContainsFunc(params, same) {
-		return
-	}
-	l.url = address + "?" + strings.Join(append(slices.DeleteFunc(params, same), name+"="+url.QueryEscape(text)), "&")
+}
+
+// parameter gives the text of a parameter, still escaped.
+func (l *location) parameter(name string) (text string, present bool) {
+	_, query, _ := l.parts()
+	_, text, present = strings.Cut("&"+query, "&"+name+"=")
+	text, _, _ = strings.Cut(text, "&")
+	return text, present
+}
+
+func (l *location) replace(name, text string) {
+	address, query, master := l.parts()
+	params := slices.DeleteFunc(strings.Split(query, "&"), func(param string) bool { return param == "" || strings.HasPrefix(param, name+"=") })
+	l.url = address + "?" + strings.Join(append(params, name+"="+url.QueryEscape(text)), "&") + master
 }
 
 func (l *location) setDuration(section, name string) {
@@ -150,7 +208,7 @@ func (l *location) setDuration(section, name string) {
 func (l *location) addSQLSettings(dialect string) {
 	l.setDuration("simba.jdbc.", "query-timeout")
 	named := l.settings.choice("simba.jdbc.dialect", "postgresql", "postgres", "mysql", "mariadb", "sqlite")
-	if named != "" && dialects[named] != dialect {
+	if named != "" && kindOf(named) != dialect {
 		l.settings.failf("simba.jdbc.dialect is %s, but the store's URL is for %s", named, dialect)
 	}
 }
@@ -169,7 +227,7 @@ func (l *location) addRedisSettings() {
 func (l *location) addZooKeeperSettings() {
 	const section = "simba.zookeeper."
 	s := l.settings
-	address, _, _ := strings.Cut(l.url, "?")
+	address, _, _ := l.parts()
 	_, address, _ = strings.Cut(address, "://")
 	servers, root, _ := strings.Cut(address, "/")
 	if root == "" {

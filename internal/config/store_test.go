@@ -17,9 +17,9 @@ import (
 	_ "github.com/simba-go/simba/backend/redis/goredis"
 	_ "github.com/simba-go/simba/backend/sqlite"
 	_ "github.com/simba-go/simba/backend/zookeeper"
-	"github.com/simba-go/simba/internal/redisurl"
-	"github.com/simba-go/simba/internal/testserver"
-	"github.com/simba-go/simba/internal/zkconn"
+	"github.com/simba-go/simba/internal/store/redisurl"
+	"github.com/simba-go/simba/internal/store/zkconn"
+	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
 const awkward = " hunter2@:/?#%41&;+=${x}\\\"é,hunter2 "
@@ -54,6 +54,11 @@ func TestStoreURLs(t *testing.T) {
 		"spring.data.redis.cluster.nodes: [127.0.0.1:1, 127.0.0.1:2]\nsimba.redis.route-by-slot: on":                                                       "redis+cluster://127.0.0.1:1,127.0.0.1:2?route-by-slot=true",
 		"spring: {datasource.url: x, data.redis.port: 1}\nsimba.backend: REDIS":                                                                            "redis://localhost:1/0",
 		"simba: {store: 'redis://127.0.0.1?wait-replicas=2', redis.wait-replicas: 1, jdbc.query-timeout: 1s}\nspring.datasource.url: ${UNSET}":             "redis://127.0.0.1?wait-replicas=2",
+		"simba: {store: 'valkey://:a?b@127.0.0.1/1', redis.wait-replicas: 1}":                                                                              "valkey://:a?b@127.0.0.1/1?wait-replicas=1",
+		"simba: {store: 'redis-sentinel://127.0.0.1/1#m', redis.wait-replicas: 1}":                                                                         "redis-sentinel://127.0.0.1/1?wait-replicas=1#m",
+		"simba: {store: 'postgresql+psycopg2://127.0.0.1/d', jdbc.query-timeout: 1s}":                                                                      "postgresql+psycopg2://127.0.0.1/d?query-timeout=1s",
+		"spring.datasource: {url: 'jdbc:postgresql://127.0.0.1/d?currentSchema=a', hikari.schema: b}":                                                      "jdbc:postgresql://127.0.0.1/d?currentSchema=a&schema=b",
+		"simba.store: host=127.0.0.1 password=hunter2":                                                                                                     "host=127.0.0.1 password=hunter2",
 		"simba: {store: 'zookeeper://127.0.0.1/a', zookeeper: {root: /b, acl: OPEN}}":                                                                      "zookeeper://127.0.0.1/a?acl=open",
 	} {
 		if got := storeURL(t, text); got != want {
@@ -100,5 +105,33 @@ func TestAnAwkwardPasswordOpensASessionOnRedis(t *testing.T) {
 	defer cancel()
 	if err := client.Ready(ctx); err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestThePoolsSchemaHasTheTables(t *testing.T) {
+	server := testserver.StartForTest(t, testserver.Postgres(testserver.Volatile))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	conn, err := pgx.Connect(ctx, testserver.PostgresURL(server.Addr(), "postgres"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(ctx)
+	if _, err := conn.Exec(ctx, `CREATE SCHEMA "Sales"`); err != nil {
+		t.Fatal(err)
+	}
+	client, err := simba.Open(storeURL(t, fmt.Sprintf(
+		"spring.datasource.hikari: {jdbc-url: 'jdbc:postgresql://%s/postgres?currentSchema=public', username: %s, password: %s, schema: Sales}",
+		server.Addr(), conn.Config().User, conn.Config().Password)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	if err := client.Ready(ctx); err != nil {
+		t.Fatal(err)
+	}
+	var schemas string
+	if err := conn.QueryRow(ctx, `SELECT string_agg(schemaname, ',') FROM pg_tables WHERE tablename = 'simba_lease'`).Scan(&schemas); err != nil || schemas != "Sales" {
+		t.Errorf("the leases are in %q, %v", schemas, err)
 	}
 }

@@ -5,13 +5,28 @@ import (
 	"time"
 )
 
-// Config is a client's timing.
+// Config is a client's timing, and the host that it is on.
 type Config struct {
+	Host   string
 	Lease  time.Duration
 	Renew  time.Duration
 	Drift  float64
 	Margin time.Duration
 }
+
+// DefaultConfig has the defaults, but for Renew, which follows the lease: see [Config.WithRenew].
+var DefaultConfig = Config{Lease: 15 * time.Second, Drift: 0.01, Margin: 50 * time.Millisecond}
+
+// WithRenew sets the renew interval to the one given or, for nil, to a third of the lease.
+func (c Config) WithRenew(given *time.Duration) Config {
+	if c.Renew = c.Lease / 3; given != nil {
+		c.Renew = *given
+	}
+	return c
+}
+
+// LeftAtRenewal is how long a healthy term is still valid when its keep-alive is due.
+func (c Config) LeftAtRenewal() time.Duration { return c.trusted(c.Lease) - c.Renew }
 
 // maxLease keeps sums of times far from overflow.
 const maxLease = 24 * time.Hour
@@ -29,7 +44,7 @@ func (c Config) Validate() error {
 		return fmt.Errorf("drift %v: must be at least 0 and below 0.5", c.Drift)
 	case c.Margin < 0:
 		return fmt.Errorf("margin %v: must not be negative", c.Margin)
-	case c.trusted(c.Lease) <= c.Renew:
+	case c.LeftAtRenewal() <= 0:
 		return fmt.Errorf("lease duration %v: less drift %v and margin %v it leaves %v, which must be more than the renew interval %v",
 			c.Lease, c.Drift, c.Margin, c.trusted(c.Lease), c.Renew)
 	}
@@ -38,7 +53,17 @@ func (c Config) Validate() error {
 
 // trusted is the part of the store's remaining time that this node counts on.
 func (c Config) trusted(remaining time.Duration) time.Duration {
-	return time.Duration(float64(remaining)*(1-c.Drift)) - c.Margin
+	return c.atLeast(remaining) - c.Margin
+}
+
+// atLeast is the least that another clock counts while one counts d.
+func (c Config) atLeast(d time.Duration) time.Duration {
+	return time.Duration(float64(d) * (1 - c.Drift))
+}
+
+// atMost is the most that it counts.
+func (c Config) atMost(d time.Duration) time.Duration {
+	return time.Duration(float64(d) / (1 - c.Drift))
 }
 
 // poll is the longest time between two looks at the store without hints.

@@ -12,17 +12,25 @@
 // by [Engine.NextTimer].
 //
 // A [Role] is one election, lock or group that the program runs. It makes
-// claims, each on one name and for at most one [Term]. A lease is the client's
-// record of a name: its local queue of claims, and where the name stands with
+// bids, each on one name and for at most one [Term]. A lease is the client's
+// record of a name: its local queue of bids, and where the name stands with
 // the store.
 //
 //	session.go   opening, renewing and losing the session
+//	recovery.go  finding that the store lost writes, and waiting that out
 //	term.go      validity, which is read without the lock
 //	roles.go     stopping, stepping down and standing again
-//	claims.go    a term's life: adoption, drain, loss
+//	bids.go      a term's life: adoption, drain, loss
 //	leases.go    acquiring and releasing; late and lost replies
 //	waiting.go   polls, hints, and letting others go first
-//	groups.go    which partitions to claim
-//	members.go   joining and leaving groups
+//	groups.go    which partitions to bid
+//	counts.go    one count of partitions at a time
+//	members.go   joining and leaving the store's groups
+//	controls.go  reading and writing controls
+//	duties.go    what a control means for a role
+//	finish.go    leaving a run alone before a drain
+//	placement.go handovers, and drained hosts
+//	sets.go      spreading a set of jobs
+//	observers.go views of who holds a name
 //	lanes.go     batching, time limits and retries of calls
 package engine

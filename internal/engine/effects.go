@@ -16,19 +16,19 @@ type Effects struct {
 	Events []Event
 }
 
-// Party is whoever runs a role. The engine only addresses notices to it.
-type Party interface {
-	Hear(Notice)
+// Runner is whoever runs a role. The engine only addresses notices to it.
+type Runner interface {
+	Notify(Notice)
 }
 
-// Notice tells a party about its role.
+// Notice tells a runner about its role.
 type Notice struct {
-	To   Party
+	To   Runner
 	Kind NoticeKind
-	// Term is set for Elected, Draining and Revoked.
+	// Term is set for Elected, Finishing, Draining and Revoked.
 	Term *Term
-	// Obstacle is set for Refused.
-	Obstacle *Obstacle
+	// WaitCause is set for Refused.
+	WaitCause *WaitCause
 	// TimedOut is set for Drained if some work was not waited for.
 	TimedOut bool
 }
@@ -37,8 +37,10 @@ type Notice struct {
 type NoticeKind uint8
 
 const (
-	// Elected starts a term's work. The party answers with [Engine.WorkDone].
+	// Elected starts a term's work. The runner answers with [Engine.WorkDone].
 	Elected NoticeKind = iota + 1
+	// Finishing asks scheduled work to return once no run is in progress.
+	Finishing
 	// Draining asks the work to return, while its term stays valid.
 	Draining
 	// Revoked says that a term has ended.
@@ -50,14 +52,25 @@ const (
 	// Finished follows Drained once the store has nothing left of the role, or
 	// the session is gone.
 	Finished
+	// OrdersChanged tells scheduled work to look at [Engine.Orders].
+	OrdersChanged
+	// Observed says that an [Observation] has changed.
+	Observed
+	// Outdated says that it has been emptied.
+	Outdated
 )
 
-// Obstacle is why a claim has no term.
-type Obstacle struct {
+// WaitCause is why a bid has no term.
+type WaitCause struct {
 	// Err is set if the store is at fault. Otherwise the name is taken.
 	Err error
 	// Holder is zero if it is not known.
 	Holder backend.Holder
+	// Own says that this client holds the name, or a share of it.
+	Own bool
+	// Mismatch says instead that others share the name under another Limit.
+	Mismatch bool
+	Limit    int
 }
 
 // Event is something that an observer may want to know.
@@ -68,6 +81,7 @@ type Event struct {
 	Name    string
 	Role    Kind
 	Token   int64
+	Shared  bool
 	Reason  Reason
 	Latency time.Duration
 	Err     error
@@ -90,6 +104,16 @@ const (
 	DrainTimedOut
 	TokenFell
 	GroupMismatch
+	RecoveryBegan
+	RecoveryEnded
+	LossFoundAtRelease
+	Paused
+	Resumed
+	HandoverAsked
+	HostDrained
+	HostUndrained
+	KeptWhileDrained
+	ControlFailed
 )
 
 func (e *Engine) notify(n Notice) {
@@ -104,6 +128,9 @@ func (e *Engine) publish(event Event) {
 }
 
 func (e *Engine) publishTerm(kind EventKind, t *Term) {
-	event := Event{Kind: kind, Session: t.session.id, Name: t.Name, Role: t.Kind, Token: t.Token, Reason: t.Reason()}
+	event := Event{Kind: kind, Session: t.session.id, Name: t.Name, Role: t.Kind, Token: t.Token, Shared: t.Shared, Reason: t.Reason()}
+	if kind == TermBegan && t.Kind == Lock {
+		event.Latency = e.now - t.bid.madeAt
+	}
 	e.effects.Events = append(e.effects.Events, event)
 }

@@ -13,7 +13,7 @@ type Engine struct {
 	cfg     Config
 	rand    *rand.Rand
 	now     Time
-	serial  uint64 // orders calls, claims and answers, even within one instant
+	serial  uint64 // orders calls, bids and answers, even within one instant
 	timers  timers
 	effects Effects
 	lanes   [laneCount]lane
@@ -21,10 +21,16 @@ type Engine struct {
 	gathering int
 
 	sessions
+	recovery
 	roles
 	leases
+	lines
 	waiters
 	groups
+	memberships
+	controls
+	placements
+	observers
 }
 
 // New returns an engine whose first effect is to open a session. The
@@ -33,7 +39,8 @@ func New(cfg Config, random *rand.Rand) *Engine {
 	e := &Engine{cfg: cfg, rand: random}
 	e.named = map[roleKey]*Role{}
 	e.leaseByName = map[string]*lease{}
-	e.overdueWorks = map[string]int{}
+	e.lineByName, e.ticketByID = map[string]*line{}, map[int64]*ticket{}
+	e.overdueWorks, e.membershipByName = map[string]int{}, map[string]*membership{}
 	return e
 }
 

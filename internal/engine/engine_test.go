@@ -12,7 +12,7 @@ import (
 	"github.com/simba-go/simba/backend"
 )
 
-// These tests script what the simulation's store never does: it loses no data,
+// These tests script what the simulation's store never does: its tokens rise, it
 // answers sensibly, and grants what it is asked for.
 
 const leaseTime = 12 * time.Second
@@ -34,7 +34,7 @@ func newScript(t *testing.T, opened backend.OpenResult) *script {
 	return s
 }
 
-func (s *script) Hear(n Notice) { s.heard = append(s.heard, n) }
+func (s *script) Notify(n Notice) { s.heard = append(s.heard, n) }
 
 func (s *script) flush() {
 	effects := s.Effects()
@@ -87,7 +87,7 @@ func (s *script) elect(token int64) *Term {
 }
 
 func (s *script) stand(r Role) {
-	r.Party, r.Name = s, "job"
+	r.Runner, r.Name = s, "job"
 	if err := s.Start(&r); err != nil {
 		s.t.Fatal(err)
 	}
@@ -102,10 +102,44 @@ func TestANewSessionTakesAFallenTokenAndSaysSo(t *testing.T) {
 		t.Fatalf("the reason is %d", first.Reason())
 	}
 	s.WorkDone(first)
-	s.open("second", backend.OpenResult{Remaining: leaseTime})
+	s.open("second", backend.OpenResult{Remaining: leaseTime, Recovers: true})
 	s.elect(1)
 	if !slices.ContainsFunc(s.events, func(e Event) bool { return e.Kind == TokenFell && strings.Contains(e.Err.Error(), "after token 7") }) {
 		t.Fatalf("no report among %+v", s.events)
+	}
+}
+
+func TestAClientWaitsByItselfIfTheBackendIgnoresALoss(t *testing.T) {
+	s := newScript(t, backend.OpenResult{Remaining: leaseTime})
+	s.stand(Role{Kind: Election})
+	first := s.elect(7)
+	s.answer(OpKeepAlive, Reply{Err: backend.ErrSessionExpired})
+	foundAt := s.now
+	s.WorkDone(first)
+	s.open("second", backend.OpenResult{Remaining: leaseTime})
+	for range 3 {
+		if slices.ContainsFunc(s.calls, func(c *Call) bool { return c.Op == OpAcquire }) {
+			t.Fatalf("it asks for the name %v after the loss", s.now-foundAt)
+		}
+		s.answer(OpKeepAlive, Reply{KeepAlive: backend.KeepAliveResult{Remaining: leaseTime}})
+	}
+	s.elect(8)
+	if waited := s.now - foundAt; waited < leaseTime || waited > leaseTime+time.Second {
+		t.Fatalf("it waited for %v", waited)
+	}
+}
+
+func TestAGrantThatWasUnderWayAtALossIsGivenBack(t *testing.T) {
+	s := newScript(t, backend.OpenResult{Remaining: leaseTime, Recovers: true})
+	s.stand(Role{Kind: Election})
+	acquire := s.next(OpAcquire)
+	s.FoundLoss(0)
+	s.Reply(acquire, &Reply{Acquire: backend.AcquireResult{Answers: []backend.Answer{{Outcome: backend.Granted, Token: 7}}}})
+	if report := s.next(OpKeepAlive); report.Loss == nil || report.sentAt != 0 {
+		t.Fatalf("the loss was not reported at once: %+v", report)
+	}
+	if release := s.next(OpRelease); len(s.heard) > 0 || release.Leases[0].Token != 7 {
+		t.Fatalf("heard %+v, released %v", s.heard, release.Leases)
 	}
 }
 
@@ -137,7 +171,7 @@ func TestNonsenseFromABackendIsAnErrorAndNoGrant(t *testing.T) {
 		s := newScript(t, backend.OpenResult{Remaining: leaseTime})
 		s.stand(Role{Kind: Lock, Try: true})
 		s.grant(answers...)
-		if s.heard[0].Kind != Refused || s.heard[0].Obstacle.Err == nil || s.Tracked() != 0 {
+		if s.heard[0].Kind != Refused || s.heard[0].WaitCause.Err == nil || s.Tracked() != 0 {
 			t.Errorf("%s: heard %+v, and %d records are kept", name, s.heard[0], s.Tracked())
 		}
 	}
@@ -201,7 +235,7 @@ func TestWhatIsAskedForWhileGatheringLeavesInOneCall(t *testing.T) {
 	names := []string{"a", "b", "c"}
 	s.Gather()
 	for _, name := range names {
-		if err := s.Start(&Role{Party: s, Kind: Lock, Name: name}); err != nil {
+		if err := s.Start(&Role{Runner: s, Kind: Lock, Name: name}); err != nil {
 			t.Fatal(err)
 		}
 		s.flush()
@@ -216,7 +250,7 @@ func TestAFullBatchWaitsForNothingButASecondCallInFlight(t *testing.T) {
 	s := newScript(t, backend.OpenResult{Remaining: leaseTime, FullBatch: 2})
 	s.Gather()
 	for _, name := range []string{"a", "b", "c", "d", "e", "f", "g"} {
-		if err := s.Start(&Role{Party: s, Kind: Lock, Name: name}); err != nil {
+		if err := s.Start(&Role{Runner: s, Kind: Lock, Name: name}); err != nil {
 			t.Fatal(err)
 		}
 		s.flush()

@@ -17,9 +17,16 @@ const (
 	spareReleaseLane
 	acquireLane
 	spareAcquireLane
+	dequeueLane
+	queueLane
 	pollLane
 	membershipLane
 	membersLane
+	controlsLane
+	controlWriteLane
+	standbysLane
+	partitionsLane
+	observeLane
 	watchLane
 	laneCount
 )
@@ -42,11 +49,29 @@ func (e *Engine) sendCalls() {
 		e.fill(openLane, (*Engine).nextOpen)
 		return
 	}
+	if e.unreported != nil && !e.unreported.sent {
+		e.keepAlive()
+	}
+	if e.needsControls() {
+		e.fill(controlsLane, (*Engine).nextControlsRead)
+	}
 	e.fillWithBatches(releaseLane, spareReleaseLane, &e.toRelease, (*Engine).nextRelease)
 	e.fillWithBatches(acquireLane, spareAcquireLane, &e.toAcquire, (*Engine).nextAcquire)
+	if e.allLines.length > 0 {
+		e.fill(dequeueLane, (*Engine).nextDequeue)
+		e.fill(queueLane, (*Engine).nextQueue)
+	}
 	e.fill(pollLane, (*Engine).nextPoll)
 	e.fill(membershipLane, (*Engine).nextMembershipChange)
 	e.fill(membersLane, (*Engine).nextMembersRead)
+	if e.duties.length > 0 {
+		e.fill(controlWriteLane, (*Engine).nextControlWrite)
+		e.fill(standbysLane, (*Engine).nextStandbysRead)
+		e.fill(partitionsLane, (*Engine).nextPartitionsRead)
+	}
+	if e.observations.length > 0 {
+		e.fill(observeLane, (*Engine).nextObservation)
+	}
 	e.fill(watchLane, (*Engine).nextWatch)
 }
 
@@ -71,6 +96,11 @@ func (e *Engine) fill(which int, next func(*Engine) *Call) {
 	call := next(e)
 	if call == nil {
 		return
+	}
+	if call.Op == OpQueue {
+		for _, t := range call.tickets {
+			e.checkAfterGrants(call, t.bid.role)
+		}
 	}
 	s := e.session
 	call.Timeout = e.cfg.callTimeout()

@@ -1,14 +1,23 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/simba-go/simba/internal/names"
+)
 
 // membership is the session's standing in one of the store's groups. It exists
 // while it is wanted, or until the store has confirmed that it is over.
 type membership struct {
-	name       string
-	wanted     bool
+	name string
+	link link[*membership]
+	// wants counts the roles that want it, and leavers has those that wait for its end.
+	wants   int
+	leavers []*Role
+
 	stored     storedMembership
 	joinedOnce bool
+	watched    bool
 	answeredAt uint64
 }
 
@@ -20,72 +29,95 @@ const (
 	unsure // a join or leave is in flight, or has failed
 )
 
-func (e *Engine) findMembership(name string) *membership {
-	if i := slices.IndexFunc(e.memberships, func(m *membership) bool { return m.name == name }); i >= 0 {
-		return e.memberships[i]
-	}
-	return nil
+// memberships is the engine's state about the store's groups.
+type memberships struct {
+	membershipByName map[string]*membership
+	allMemberships   chain[*membership]
+	groupsChanged    bool
 }
 
 func (e *Engine) membership(name string) *membership {
-	m := e.findMembership(name)
+	m := e.membershipByName[name]
 	if m == nil {
 		m = &membership{name: name}
-		e.memberships = append(e.memberships, m)
+		e.membershipByName[name] = m
+		e.allMemberships.push(&m.link, m)
 	}
 	return m
 }
 
-func (e *Engine) wantsMembership(name string) bool {
-	return slices.ContainsFunc(e.groupRoles, func(r *Role) bool {
-		return r.group.member && slices.Contains(r.group.names, name)
-	})
+func (e *Engine) hasJoined(name string) bool {
+	m := e.membershipByName[name]
+	return m != nil && m.wants > 0 && m.joinedOnce
 }
 
-// hasLeft says whether the store is rid of a stopped role's memberships.
-func (e *Engine) hasLeft(r *Role) bool {
-	return !slices.ContainsFunc(r.group.names, func(name string) bool {
-		m := e.findMembership(name)
-		return m != nil && m.stored != outside && !e.wantsMembership(name)
-	})
+func (e *Engine) setMemberships(r *Role, wanted []string) {
+	d := r.Duty
+	if slices.Equal(wanted, d.joined) {
+		return
+	}
+	for _, name := range wanted {
+		e.membership(name).wants++
+	}
+	for _, name := range d.joined {
+		m := e.membership(name)
+		if m.wants--; m.wants == 0 && m.stored != outside {
+			m.leavers = append(m.leavers, r)
+			d.leaving++
+		}
+	}
+	d.joined, e.groupsChanged = wanted, true
 }
 
-// nextMembershipChange makes the store's groups match what the roles want.
+// dismissLeavers is for a membership that is over, or that another role wants.
+func (e *Engine) dismissLeavers(m *membership) {
+	leavers := m.leavers
+	m.leavers = nil
+	for _, r := range leavers {
+		r.Duty.leaving--
+		e.reviewRole(r)
+	}
+}
+
+// nextMembershipChange makes the store's groups match what the roles want. Leaving a group or a set
+// comes first and apart, since others wait for it, and standbys may be thousands.
 func (e *Engine) nextMembershipChange() *Call {
 	if !e.groupsChanged {
 		return nil
 	}
-	for _, r := range e.groupRoles {
-		for _, name := range r.group.names {
-			e.membership(name)
-		}
-		e.reviewRole(r)
-	}
-	var join, leave []string
-	for _, m := range e.memberships {
-		if wanted := e.wantsMembership(m.name); wanted != m.wanted {
-			m.wanted = wanted
+	var leave, join, retire []string
+	for _, m := range e.allMemberships.items() {
+		wanted, isStandby := m.wants > 0, names.IsStandbyGroup(m.name)
+		if wanted != m.watched && !isStandby {
+			m.watched = wanted
 			e.changeWatch(&e.groupWatches, m.name, wanted)
 		}
-		if m.wanted && m.stored != inside {
+		if wanted || m.stored == outside {
+			e.dismissLeavers(m)
+		}
+		switch {
+		case wanted && m.stored != inside:
 			join = append(join, m.name)
-		} else if !m.wanted && m.stored != outside {
+		case wanted:
+		case m.stored == outside:
+			e.allMemberships.remove(&m.link)
+			delete(e.membershipByName, m.name)
+		case isStandby:
+			retire = append(retire, m.name)
+		default:
 			leave = append(leave, m.name)
 		}
 	}
-	e.memberships = slices.DeleteFunc(e.memberships, func(m *membership) bool { return !m.wanted && m.stored == outside })
-	call := &Call{Op: OpLeave, Groups: leave}
-	if len(leave) == 0 {
-		call = &Call{Op: OpJoin, Groups: join}
+	for _, call := range []Call{{Op: OpLeave, Groups: leave}, {Op: OpJoin, Groups: join}, {Op: OpLeave, Groups: retire}} {
+		if call.Groups = call.Groups[:min(len(call.Groups), maxBatch)]; len(call.Groups) > 0 {
+			for _, name := range call.Groups {
+				e.membership(name).stored = unsure
+			}
+			return new(call)
+		}
 	}
-	if len(call.Groups) == 0 {
-		e.groupsChanged = false
-		return nil
-	}
-	for _, name := range call.Groups {
-		e.membership(name).stored = unsure
-	}
-	return call
+	e.groupsChanged = false
+	return nil
 }
 
 func (e *Engine) membershipChanged(call *Call, reply *Reply) {
@@ -101,27 +133,35 @@ func (e *Engine) membershipChanged(call *Call, reply *Reply) {
 	}
 }
 
-func (e *Engine) groupsToRenew() []string {
-	var names []string
-	for _, m := range e.memberships {
-		if m.wanted {
-			names = append(names, m.name)
+func (e *Engine) groupsToRenew() (groups []string) {
+	for _, m := range e.allMemberships.items() {
+		if m.wants > 0 {
+			groups = append(groups, m.name)
 		}
 	}
-	return names
+	return groups
 }
 
 // reconcileMemberships undoes joins and leaves that landed late.
 func (e *Engine) reconcileMemberships(keepAlive *Call, stored []string) {
+	isStored := make(map[*membership]bool, len(stored))
 	for _, name := range stored {
-		e.membership(name)
+		isStored[e.membership(name)] = true
 	}
-	for _, m := range e.memberships {
-		if m.stored == unsure || m.answeredAt > keepAlive.serial {
-			continue
-		}
-		if slices.Contains(stored, m.name) != (m.stored == inside) {
+	for _, m := range e.allMemberships.items() {
+		if m.stored != unsure && m.answeredAt < keepAlive.serial && isStored[m] != (m.stored == inside) {
 			m.stored, e.groupsChanged = unsure, true
+		}
+	}
+}
+
+// resetMemberships forgets those of a session that is gone.
+func (e *Engine) resetMemberships() {
+	for _, m := range e.allMemberships.items() {
+		m.stored, m.joinedOnce, m.watched = outside, false, false
+		if e.dismissLeavers(m); m.wants == 0 {
+			e.allMemberships.remove(&m.link)
+			delete(e.membershipByName, m.name)
 		}
 	}
 }

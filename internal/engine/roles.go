@@ -3,6 +3,8 @@ package engine
 import (
 	"errors"
 	"time"
+
+	"github.com/simba-go/simba/internal/names"
 )
 
 // The errors of [Engine.Start].
@@ -14,7 +16,7 @@ var (
 // Kind is what a role contends for.
 type Kind uint8
 
-// The kinds of role. A lock has one term at most; the others stand again.
+// The kinds of role. A lock has one term at most; the others contend again after each.
 const (
 	Election Kind = iota + 1
 	Lock
@@ -29,34 +31,41 @@ const (
 	Work Style = iota
 	// Callbacks are told of the end after it, and keep the name until they return.
 	Callbacks
-	// Handle is drained like Work, but keeps nothing once its term has ended.
+	// Handle is drained like Work, but keeps nothing past the deadline of a lost term.
 	Handle
 )
 
 // Role is one run of an election, lock or group. The caller sets the exported
 // fields, and does not change them after [Engine.Start].
 type Role struct {
-	Party Party
-	Name  string
+	Runner Runner
+	Name   string
 	// DrainTimeout limits the wait for work after a term is given up or lost.
 	// Zero means no limit.
 	DrainTimeout time.Duration
+	// WaitEnds is when a lock's caller will give up, or zero.
+	WaitEnds Time
 	// Partitions and Even describe a group.
 	Partitions int
 	Even       bool
 	Kind       Kind
 	Style      Style
+	// Shared makes a lock one that up to Limit holders share, or any number for 0.
+	Shared bool
+	Limit  int
 	// Try limits a lock to one attempt.
 	Try bool
+	// Duty may be nil. An election or a group then gets a plain one.
+	Duty *Duty
 
 	stage    stage
 	timedOut bool
 	link     link[*Role]
-	current  []*claim // by partition: the claim that waits or holds, if any
-	single   [1]*claim
+	current  []*bid // by partition: the bid that waits or holds, if any
+	single   [1]*bid
 	group    *group
 
-	ending    int32 // claims that are no longer current and have not let go yet
+	ending    int32 // bids that are no longer current and whose work has not returned yet
 	releasing int32 // leases that the store has yet to free
 	rest      *rest // nil until the role first steps down
 }
@@ -64,6 +73,7 @@ type Role struct {
 // rest is a role's cooldown.
 type rest struct {
 	on      bool
+	aside   bool // see stepAside
 	length  time.Duration
 	penalty time.Duration // the rest that followed the last failure
 	over    timer
@@ -80,8 +90,8 @@ const (
 	finished
 )
 
-// maxPenalty is the longest rest after failed work. A term that outlasts it
-// wipes the slate.
+// maxPenalty is the longest rest after failed work. After a term that lasts longer,
+// the next failure counts as the first.
 const maxPenalty = time.Minute
 
 type roleKey struct {
@@ -92,6 +102,7 @@ type roleKey struct {
 // roles is the engine's state about roles.
 type roles struct {
 	allRoles  chain[*Role]
+	duties    chain[*Role]      // those that have one
 	named     map[roleKey]*Role // the running elections and groups
 	undrained int
 	locksHeld int
@@ -113,10 +124,11 @@ func (e *Engine) Start(r *Role) error {
 	e.allRoles.push(&r.link, r)
 	e.undrained++
 	r.current = r.single[:]
+	e.addDuty(r)
 	if r.Kind == Group {
 		e.addGroup(r)
 	}
-	e.restand(r, Stopped)
+	e.updateBids(r, Stopped)
 	return nil
 }
 
@@ -127,18 +139,30 @@ func (e *Engine) Running(kind Kind, name string) *Role {
 
 // Stop drains a role and ends it. A second call does nothing.
 func (e *Engine) Stop(r *Role) {
-	if r.stage != running {
-		return
+	if r.Duty != nil {
+		r.Duty.patient = false
 	}
+	if r.stage == running {
+		e.stop(r)
+	} else {
+		e.shortenFinish(r)
+	}
+}
+
+func (e *Engine) stop(r *Role) {
 	r.stage = stopping
 	delete(e.named, roleKey{r.Kind, r.Name})
 	if r.resting() {
 		e.timers.stop(&r.rest.over)
 	}
-	e.restand(r, Stopped)
+	if r.Duty != nil && r.Duty.set != nil {
+		e.removeFromSet(r)
+	}
+	e.shortenFinish(r)
+	e.updateBids(r, Stopped)
 }
 
-// StepDown drains a role, which stands again a cooldown after the drain.
+// StepDown drains a role, which contends again a cooldown after the drain.
 func (e *Engine) StepDown(r *Role, cooldown time.Duration) {
 	if r.stage != running {
 		return
@@ -148,24 +172,31 @@ func (e *Engine) StepDown(r *Role, cooldown time.Duration) {
 		rest.length = rest.over.at - e.now
 		e.timers.stop(&rest.over)
 	}
-	rest.on, rest.length = true, max(rest.length, cooldown)
-	e.restand(r, SteppedDown)
+	rest.on, rest.aside, rest.length = true, false, max(rest.length, cooldown)
+	e.shortenFinish(r)
+	e.updateBids(r, SteppedDown)
 }
 
 // WorkFailed makes a broken leader step down, for longer each time.
 func (e *Engine) WorkFailed(t *Term) {
-	c, r := t.claim, t.claim.role
-	if !c.isCurrent() {
+	b, r := t.bid, t.bid.role
+	if !b.isCurrent() {
 		return
 	}
 	rest := r.ownRest()
-	if e.now-c.adoptedAt > maxPenalty {
+	if e.now-b.adoptedAt > maxPenalty {
 		rest.penalty = 0
 	}
 	// Two polls, so that another node is sure to see the name free.
 	first := 2 * e.cfg.poll()
 	rest.penalty = doubled(rest.penalty, first, max(first, maxPenalty))
 	e.StepDown(r, rest.penalty)
+}
+
+func (e *Engine) endRest(r *Role) {
+	e.timers.stop(&r.rest.over)
+	r.rest.on, r.rest.length = false, 0
+	e.updateBids(r, SteppedDown)
 }
 
 func (r *Role) ownRest() *rest {
@@ -175,13 +206,13 @@ func (r *Role) ownRest() *rest {
 	return r.rest
 }
 
-// Shutdown stops every role, then tells party that all is Drained and closes
+// Shutdown stops every role, then tells runner that all is Drained and closes
 // the session. A second call does nothing.
-func (e *Engine) Shutdown(party Party) {
+func (e *Engine) Shutdown(runner Runner) {
 	if e.shutdown != nil {
 		return
 	}
-	e.shutdown = &Notice{To: party, Kind: Drained}
+	e.shutdown = &Notice{To: runner, Kind: Drained}
 	e.undrained++
 	for _, r := range e.allRoles.items() {
 		e.Stop(r)
@@ -197,35 +228,42 @@ func (e *Engine) countDrained() {
 	}
 }
 
-func (r *Role) leaseName(partition int) string {
+// termName is the user's name for a partition's lease, or for the role's only one.
+func (r *Role) termName(partition int) string {
 	if r.Kind == Group {
-		return PartitionName(r.Name, partition)
+		return names.Partition(r.Name, partition)
 	}
 	return r.Name
 }
 
+func (r *Role) leaseName(partition int) string { return names.Stored(r.termName(partition)) }
+
 func (r *Role) active() bool { return r.stage == running && !r.resting() }
 
-// restand makes a role's claims match what it wants now.
-func (e *Engine) restand(r *Role, reason Reason) {
+// updateBids makes a role's bids match what it wants now.
+func (e *Engine) updateBids(r *Role, reason Reason) {
 	if r.Kind == Group {
 		e.reviewMembership(r)
 	}
+	if r.Kind != Lock {
+		e.updateMemberships(r)
+	}
 	r.ending++ // so that the role does not look drained half way through
 	for partition := range r.current {
-		e.restandFor(r, partition, reason)
+		e.updateBid(r, partition, reason)
 	}
 	r.ending--
 	e.reviewRole(r)
 }
 
-func (e *Engine) restandFor(r *Role, partition int, reason Reason) {
-	wanted := r.active() && (r.Kind != Group || r.group.assigned(partition))
-	switch c := r.current[partition]; {
-	case wanted && c == nil:
-		e.addClaim(r, partition)
-	case !wanted && c != nil:
-		e.withdraw(c, reason)
+func (e *Engine) updateBid(r *Role, partition int, reason Reason) {
+	b := r.current[partition]
+	wanted := r.active() && (r.Kind != Group || r.group.assigned(partition)) && (b != nil && b.term != nil || e.mayBegin(r))
+	switch {
+	case wanted && b == nil:
+		e.addBid(r, partition)
+	case !wanted && b != nil:
+		e.withdraw(b, reason)
 	}
 }
 
@@ -235,22 +273,22 @@ func (e *Engine) reviewRole(r *Role) {
 		return
 	}
 	if r.stage == running && r.resting() && !r.rest.over.isSet() {
-		e.after(&r.rest.over, r.rest.length, func() {
-			r.rest.on, r.rest.length = false, 0
-			e.restand(r, SteppedDown)
-		})
+		e.after(&r.rest.over, r.rest.length, func() { e.endRest(r) })
 	}
 	if r.stage == stopping {
 		r.stage = drained
-		e.notify(Notice{To: r.Party, Kind: Drained, TimedOut: r.timedOut})
+		e.notify(Notice{To: r.Runner, Kind: Drained, TimedOut: r.timedOut})
 		e.countDrained()
 	}
-	if r.stage == drained && r.releasing == 0 && (r.Kind != Group || e.hasLeft(r)) {
+	if r.stage == drained && r.releasing == 0 && (r.Duty == nil || r.Duty.leaving == 0) {
 		r.stage = finished
 		e.allRoles.remove(&r.link)
 		if r.Kind == Group {
 			e.removeGroup(r)
 		}
-		e.notify(Notice{To: r.Party, Kind: Finished})
+		if r.Duty != nil {
+			e.removeDuty(r)
+		}
+		e.notify(Notice{To: r.Runner, Kind: Finished})
 	}
 }

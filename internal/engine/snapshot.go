@@ -9,20 +9,28 @@ import (
 
 // SessionView is the session as the engine sees it.
 type SessionView struct {
-	Handle   backend.Session
+	// StateStore is nil if there is no session, or it keeps no state.
+	StateStore backend.StateStore
+	// ControlStore is likewise.
+	ControlStore backend.ControlStore
+	// Drained says that the node's host is.
+	Drained  bool
 	ID       string
 	State    SessionState
 	ValidFor time.Duration
 	// NotLiveFor and Err are set unless the state is Live.
 	NotLiveFor time.Duration
 	Err        error
+	// Recovery is set while the store grants nothing.
+	Recovery backend.Recovery
 }
 
 // Session describes the session.
 func (e *Engine) Session() SessionView {
-	view := SessionView{State: e.state, Err: e.storeErr}
+	view := SessionView{State: e.state, Err: e.storeErr, Recovery: e.currentRecovery(), Drained: e.hostDrained}
 	if s := e.session; s != nil {
-		view.Handle, view.ID, view.ValidFor = s.handle, s.id, s.deadline.remaining(e.now)
+		view.StateStore, view.ID, view.ValidFor = s.abilities.StateStore, s.id, s.deadline.remaining(e.now)
+		view.ControlStore = s.abilities.ControlStore
 	}
 	if e.state != Live {
 		view.NotLiveFor = e.now - e.notLiveSince
@@ -46,7 +54,9 @@ type RoleView struct {
 	Role   *Role
 	Status Status
 	// Terms has those that have not been revoked, draining or not, by partition.
-	Terms   []*Term
+	Terms []*Term
+	// Leaving says of each whether it is being given up.
+	Leaving []bool
 	Members []string
 }
 
@@ -60,15 +70,15 @@ func (e *Engine) Roles() []RoleView {
 		view := RoleView{Role: r}
 		for partition := range r.current {
 			if t := e.term(r, partition); t != nil {
-				view.Terms = append(view.Terms, t)
+				view.Terms, view.Leaving = append(view.Terms, t), append(view.Leaving, !t.bid.isCurrent())
 			}
 		}
 		switch {
-		case slices.ContainsFunc(view.Terms, func(t *Term) bool { return t.claim.isCurrent() }):
+		case slices.Contains(view.Leaving, false):
 			view.Status = Leader
 		case r.ending > 0:
 			view.Status = Handover
-		case r.resting():
+		case r.resting() && !r.rest.aside:
 			view.Status = Cooldown
 		}
 		if r.Kind == Group {
@@ -88,10 +98,20 @@ func (e *Engine) term(r *Role, partition int) *Term {
 	return l.owner.term
 }
 
+// LockTerms gives up to limit of the terms of locks, the oldest request first.
+func (e *Engine) LockTerms(limit int) (terms []*Term) {
+	for each := e.allRoles.head; each != nil && len(terms) < min(limit, e.locksHeld); each = each.next {
+		if r := each.item; r.Kind == Lock && r.current[0] != nil && r.current[0].term != nil {
+			terms = append(terms, r.current[0].term)
+		}
+	}
+	return terms
+}
+
 // LocksHeld counts the terms of locks.
 func (e *Engine) LocksHeld() int { return e.locksHeld }
 
 // Tracked counts the names, memberships and roles that take up memory.
 func (e *Engine) Tracked() int {
-	return e.allLeases.length + len(e.memberships) + e.allRoles.length
+	return e.allLeases.length + e.allLines.length + e.allTickets.length + e.allMemberships.length + e.allRoles.length
 }

@@ -19,16 +19,23 @@ const (
 	TakenOver
 )
 
+// IsLoss says that the term ended against the node's will.
+func (r Reason) IsLoss() bool { return r > SteppedDown }
+
 // Term is one tenure of a name. It is safe for concurrent use, and takes no lock.
 type Term struct {
 	Name      string
 	Token     int64
 	Partition int
 	Kind      Kind
+	Shared    bool
+	// Recovery is the store's latest before the grant, or nil.
+	Recovery *backend.Recovery
 
-	reason  atomic.Int32
-	session *session
-	claim   *claim
+	aloneUntil Time
+	reason     atomic.Int32
+	session    *session
+	bid        *bid
 }
 
 // Remaining is how long the term is valid from now. Once it has answered zero,
@@ -44,11 +51,23 @@ func (t *Term) Remaining(now Time) time.Duration {
 	return left
 }
 
-// Reason is why the term is known to have ended.
+// Reason is why the term is known to have ended. It changes once more if the
+// release finds that the lease had been lost.
 func (t *Term) Reason() Reason { return Reason(t.reason.Load()) }
 
-// Session is the session that the term was granted to.
-func (t *Term) Session() backend.Session { return t.session.handle }
+// AloneUntil is a time before which no other node had a later term of the name,
+// unless it was freed by force. It is for a term that has been revoked, and unlike
+// the other methods it needs the engine's lock.
+func (t *Term) AloneUntil() Time { return t.aloneUntil }
+
+// Role is the one that the term was granted to.
+func (t *Term) Role() *Role { return t.bid.role }
+
+// StateStore belongs to the session that the term was granted to, and may be nil.
+func (t *Term) StateStore() backend.StateStore { return t.session.abilities.StateStore }
+
+// ControlStore does too.
+func (t *Term) ControlStore() backend.ControlStore { return t.session.abilities.ControlStore }
 
 // SessionID is that session's id.
 func (t *Term) SessionID() string { return t.session.id }

@@ -10,12 +10,15 @@ import (
 
 const (
 	firstLookDelay = 2 * time.Millisecond
-	// churnLookDelay is the slowest pace of a lock waiter, without hints, while
-	// the name keeps changing hands. It is free only for moments then.
+	// churnLookDelay is the longest pause between a waiter's looks, on a store without
+	// hints, while the name keeps changing hands. Such a name is free only briefly
+	// between two holders, so a waiter that went on backing off would never find it free.
 	churnLookDelay = 24 * time.Millisecond
 	// maxYield bounds the wait for others who turn out not to want the name.
 	maxYield       = 250 * time.Millisecond
 	maxBusyRetries = 4
+	// The last look before a wait ends is at least and at most this long before the end.
+	minLastLookLead, maxLastLookLead = 20 * time.Millisecond, time.Second
 )
 
 // waitState is what a lease knows about the competition.
@@ -32,8 +35,10 @@ type waitState struct {
 
 // waiters is the engine's state about names that others hold.
 type waiters struct {
-	pollDue      bool
-	pollTimer    timer
+	pollDue   bool
+	pollTimer timer
+	// watchers counts the records that watch each name: its lease, and its line.
+	watchers     map[string]int
 	nameWatches  watchChanges
 	groupWatches watchChanges
 }
@@ -55,14 +60,17 @@ func (e *Engine) waitFor(l *lease, holder backend.Holder) {
 	if l.phase != waiting {
 		return
 	}
-	e.watch(l)
-	e.schedulePoll()
+	e.setWatch(&l.watched, l.name, true)
+	e.planLastLooks(l)
+	hinted := e.session.hinting && !holder.Silent
+	e.schedulePoll(hinted)
 	var delay time.Duration
 	if holder.Remaining > 0 {
 		delay = holder.Remaining + time.Millisecond
 	}
-	// A lock is held briefly, and a partition's last owner is about to drain it.
-	if l.queue.head.item.role.Kind != Election && !e.session.hinting && l.backoff < e.cfg.poll() {
+	// Without hints, look again soon for a name that should soon be free: a lock is held
+	// briefly, and a partition that is assigned to us is being drained by its last owner.
+	if l.queue.head.item.role.Kind != Election && !hinted && l.backoff < e.cfg.poll() {
 		if look := e.nextBackoff(l); delay == 0 || look < delay {
 			delay = look
 		}
@@ -79,7 +87,7 @@ func (e *Engine) retryLater(l *lease) {
 	e.review(l)
 }
 
-// hurry gives a new lock claim a fast start on a name that is being waited for.
+// hurry asks at once for a new lock bid, rather than after the pause that earlier bids ran up.
 func (e *Engine) hurry(l *lease, try bool) {
 	if l.phase == waiting && (try || l.queue.length == 1 && !l.yielding) {
 		l.backoff = 0
@@ -87,23 +95,49 @@ func (e *Engine) hurry(l *lease, try bool) {
 	}
 }
 
-// yield follows a release. If others wait for the name, the client lets each
-// have a turn before it asks again, or it would always be the first to ask.
+// planLastLooks is for the bids that have come since the name last had to wait.
+func (e *Engine) planLastLooks(l *lease) {
+	for each := l.queue.tail; each != nil && !each.item.lookPlanned; each = each.previous {
+		b := each.item
+		if b.lookPlanned = true; b.role.WaitEnds > e.now {
+			e.planLastLook(b)
+		}
+	}
+}
+
+// planLastLook asks once more just before a lock's wait ends, since a release may have sent
+// no hint. It leaves the store two round trips, by the latest that is known by then.
+func (e *Engine) planLastLook(b *bid) {
+	endsAt := b.role.WaitEnds
+	e.timers.set(&b.timer, max(endsAt-maxLastLookLead, e.now+(endsAt-e.now)/2), func() {
+		e.timers.set(&b.timer, max(e.now, endsAt-2*e.acquireLatency-minLastLookLead), func() {
+			if b.ticket != nil {
+				e.lookAgain(b.ticket.line)
+			} else if b.lease.phase == waiting {
+				e.askAgain(b.lease)
+			}
+		})
+	})
+}
+
+// yield follows a release. If others wait for the name without tickets, as older nodes
+// and elections do, the client lets each have a turn before it asks again, or it would always be the first to ask.
 func (e *Engine) yield(l *lease, waiters int) {
 	limit := maxYield
 	if waiters == 0 && l.contended {
 		// The store does not count waiters, but the last holder may be one.
 		waiters, limit = 1, churnLookDelay
 	}
-	// Our own release sends a hint too.
-	if l.releasedBy == nil || l.tries > 0 || waiters == 0 || l.hints > waiters {
+	// Each release sends a hint, ours included. So more hints than waiters mean that
+	// they have all had their turn.
+	if l.releasedBy == nil || l.tries > 0 || waiters == 0 || l.hints > waiters || e.lineByName[l.name].isBusy() {
 		l.contended = l.contended && l.releasedBy == nil
 		e.askAgain(l)
 		return
 	}
 	e.setPhase(l, waiting)
 	l.yielding, l.turns, l.contended, l.holder, l.backoff = true, waiters, false, backend.Holder{}, 0
-	e.watch(l)
+	e.setWatch(&l.watched, l.name, true)
 	turn := min(l.tenure, limit)*3/2 + time.Millisecond
 	e.after(&l.timer, min(time.Duration(waiters)*turn, limit, e.cfg.poll()), func() { e.askAgain(l) })
 }
@@ -120,7 +154,12 @@ func (e *Engine) Hint(open *Call, hint backend.Hint) {
 	switch hint.Kind {
 	case backend.HintsOn, backend.HintsOff:
 		e.timers.stop(&e.pollTimer)
-		e.pollDue, e.membersDue = true, true
+		e.pollDue, e.membersDue, e.controlsDue = true, true, true
+		e.lookAtAllLines()
+	case backend.HintTicket:
+		e.ticketHint(hint)
+	case backend.HintControls:
+		e.controlsDue = true
 	case backend.HintGroup:
 		e.membersDue = true
 	case backend.HintSession:
@@ -128,6 +167,10 @@ func (e *Engine) Hint(open *Call, hint backend.Hint) {
 			e.keepAlive()
 		}
 	case backend.HintLease:
+		e.mayHaveChanged(hint.Name)
+		if ln := e.lineByName[hint.Name]; ln != nil && ln.watched && ln.known && ln.ahead == 0 {
+			e.lookAgain(ln)
+		}
 		if l := e.leaseByName[hint.Name]; l != nil {
 			l.hints++
 			if l.phase == waiting && (!l.yielding || l.hints > l.turns) {
@@ -138,15 +181,17 @@ func (e *Engine) Hint(open *Call, hint backend.Hint) {
 	}
 }
 
-func (e *Engine) schedulePoll() {
-	if e.pollTimer.isSet() {
-		return
-	}
+func (e *Engine) schedulePoll(hinted bool) {
 	interval := e.cfg.poll()
-	if e.session.hinting {
-		interval = e.cfg.Renew
+	if hinted {
+		interval = max(e.cfg.Renew, time.Duration(e.allLeases.length)*e.session.pollPerName)
 	}
-	e.after(&e.pollTimer, interval, func() { e.pollDue = true })
+	if !e.pollTimer.isSet() || e.pollTimer.at > e.now+interval {
+		e.after(&e.pollTimer, interval, func() {
+			e.pollDue = true
+			e.lookAtAllLines()
+		})
+	}
 }
 
 // nextPoll reads all the names that others hold, in one call.
@@ -164,7 +209,7 @@ func (e *Engine) nextPoll() *Call {
 	if len(names) == 0 {
 		return nil
 	}
-	e.schedulePoll()
+	e.schedulePoll(e.session.hinting)
 	return &Call{Op: OpHolders, Names: names}
 }
 
@@ -190,27 +235,33 @@ func (e *Engine) polled(call *Call, reply *Reply) {
 	}
 }
 
-func (e *Engine) watch(l *lease) {
-	if !l.watched {
-		l.watched = true
-		e.changeWatch(&e.nameWatches, l.name, true)
+// setWatch changes one record's flag, and the watch if no other record needs it.
+func (e *Engine) setWatch(watched *bool, name string, on bool) {
+	if *watched == on {
+		return
 	}
-}
-
-func (e *Engine) unwatch(l *lease) {
-	if l.watched {
-		e.changeWatch(&e.nameWatches, l.name, false)
+	if *watched = on; e.watchers == nil {
+		e.watchers = map[string]int{}
 	}
+	switch {
+	case on:
+		if e.watchers[name]++; e.watchers[name] > 1 {
+			return
+		}
+	case e.watchers[name] > 1:
+		e.watchers[name]--
+		return
+	default:
+		delete(e.watchers, name)
+	}
+	e.changeWatch(&e.nameWatches, name, on)
 }
 
 // watchChanges says of each name whether to start or to stop watching it.
 type watchChanges map[string]bool
 
 func (e *Engine) changeWatch(changes *watchChanges, name string, on bool) {
-	if e.session == nil {
-		return
-	}
-	if _, watches := e.session.handle.(backend.Watcher); !watches {
+	if e.session == nil || e.session.abilities.Watcher == nil {
 		return
 	}
 	if *changes == nil {
@@ -235,10 +286,12 @@ func (changes watchChanges) split() (on, off []string) {
 }
 
 func (e *Engine) nextWatch() *Call {
-	if len(e.nameWatches)+len(e.groupWatches) == 0 {
+	needsControls := e.needsControls() && e.session.abilities.Watcher != nil && e.session.abilities.ControlStore != nil
+	if len(e.nameWatches)+len(e.groupWatches) == 0 && needsControls == e.watchesControls {
 		return nil
 	}
-	call := &Call{Op: OpWatch}
+	call := &Call{Op: OpWatch, WatchControls: needsControls && !e.watchesControls}
+	call.Unwatch.Controls, e.watchesControls = e.watchesControls && !needsControls, needsControls
 	call.Names, call.Unwatch.Names = e.nameWatches.split()
 	call.Groups, call.Unwatch.Groups = e.groupWatches.split()
 	e.nameWatches, e.groupWatches = nil, nil

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -38,20 +39,20 @@ func matches(pattern, path string) bool {
 func TestImportsPointOneWay(t *testing.T) {
 	const (
 		foreign = `\w+\.[^/]+/.*`
-		stores  = `\./backend/(memory|sqlite|postgres|mysql|redis.*|zookeeper)`
+		stores  = `\./backend/(memory|sqlite|postgres|mysql|redis.*|zookeeper|etcd|kubernetes)`
 	)
-	links := goList(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")
-	imports := goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
+	links := goList(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, "work")
+	imports := goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "work")
 	for _, rule := range []struct {
 		why, from, to string
 		in            map[string][]string
 	}{
 		{"the library links only the standard library", `\.|\./backend|\./simbahttp|\./simbatest`, foreign, links},
 		{"the contract stands alone", `\./backend`, `\.|\./.*`, links},
-		{"a backend knows only the contract", `\./backend/.*`, `\.|\./internal/(engine|dispatch)`, links},
-		{"the program chooses the stores", `\.|\./internal/engine|\./(cron|starter|simbaprom|simbahttp|simbatest)`, stores, links},
-		{"decisions need no I/O, lock or context", `\./internal/(engine|assign|calendar)`, `os|os/.*|net|net/http|io|sync|context|syscall|log.*`, imports},
-		{"the product holds no test code", `\.|\./(cmd/simba|cron|starter|simbaprom|simbahttp)|` + stores, `testing|\./internal/(testserver|faultproxy|faultlink|sim|e2e)`, links},
+		{"a backend knows only the contract", `\./backend/.*`, `\.|\./internal/engine.*`, links},
+		{"the program chooses the stores", `\.|\./internal/engine|\./(cron|starter|simbaprom|simbaotel|simbahttp|simbatest)`, stores, links},
+		{"decisions need no I/O, lock or context", `\./internal/(engine|engine/assign|calendar|control)`, `os|os/.*|net|net/http|io|sync|context|syscall|log.*`, imports},
+		{"the product holds no test code", `\.|\./(cmd/simba|cron|starter|simbaprom|simbaotel|simbahttp)|` + stores, `testing|\./internal/testing/.*|.*/e2e`, links},
 	} {
 		ruled := 0
 		for from, all := range rule.in {
@@ -69,11 +70,24 @@ func TestImportsPointOneWay(t *testing.T) {
 	}
 }
 
+// What the library's module requires enters the module graph of every program that imports it.
+func TestTheLibraryRequiresNothingThatOnlyOtherModulesNeed(t *testing.T) {
+	requirements, err := os.ReadFile(root + "/go.mod")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if found := regexp.MustCompile(`cobra|pflag|chromedp|koanf|etcd|grpc|k8s|opentelemetry`).Find(requirements); found != nil {
+		t.Errorf("go.mod requires %s", found)
+	}
+}
+
 func TestABackendLinksNoOtherDriver(t *testing.T) {
 	drivers := map[string]string{
 		"./backend/memory":        "",
 		"./backend/redis":         "",
 		"./starter":               "",
+		"./backend/etcd":          "go.etcd.io/etcd/client/v3",
+		"./backend/kubernetes":    "k8s.io/client-go/rest",
 		"./backend/mysql":         "github.com/go-sql-driver/mysql",
 		"./backend/postgres":      "github.com/jackc/pgx/v5",
 		"./backend/redis/goredis": "github.com/redis/go-redis/v9",
@@ -81,7 +95,7 @@ func TestABackendLinksNoOtherDriver(t *testing.T) {
 		"./backend/sqlite":        "modernc.org/sqlite",
 		"./backend/zookeeper":     "github.com/go-zookeeper/zk",
 	}
-	links := goList(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")
+	links := goList(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, "work")
 	for backend, own := range drivers {
 		for _, driver := range drivers {
 			if linked := slices.Contains(links[backend], driver); driver != "" && linked != (driver == own) {

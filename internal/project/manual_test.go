@@ -26,7 +26,7 @@ func manual(t *testing.T) map[string]string {
 		t.Fatal(err)
 	}
 	pages := map[string]string{}
-	for _, name := range append(names, "README.md", "CONTRIBUTING.md") {
+	for _, name := range append(names, "README.md", "CHANGELOG.md", "CONTRIBUTING.md") {
 		text, err := fs.ReadFile(files, name)
 		if err != nil {
 			t.Fatal(err)

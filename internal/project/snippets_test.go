@@ -30,17 +30,23 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	driver "github.com/redis/go-redis/v9"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/client-go/rest"
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/backendtest"
+	"github.com/simba-go/simba/backend/etcd"
+	"github.com/simba-go/simba/backend/kubernetes"
 	"github.com/simba-go/simba/backend/mysql"
 	"github.com/simba-go/simba/backend/postgres"
 	"github.com/simba-go/simba/backend/redis"
 	"github.com/simba-go/simba/backend/redis/goredis"
+	"github.com/simba-go/simba/backend/sqlite"
 	"github.com/simba-go/simba/backend/zookeeper"
 	"github.com/simba-go/simba/cron"
 	"github.com/simba-go/simba/simbahttp"
+	"github.com/simba-go/simba/simbaotel"
 	"github.com/simba-go/simba/simbaprom"
 	"github.com/simba-go/simba/simbatest"
 	"github.com/simba-go/simba/starter"
@@ -62,10 +68,16 @@ var (
 
 // pageNames is what else each page takes for granted.
 var pageNames = map[string]string{
+	"docs/etcd.md":          `var cli *clientv3.Client`,
+	"docs/jobs.md":          `var nightly simba.Schedule; var report simba.Work`,
+	"docs/leaders.md":       `var work simba.Work`,
 	"docs/library.md":       `var bill func(context.Context, int64) error`,
+	"docs/kubernetes.md":    `var restConfig *rest.Config; var reconcile simba.Work`,
+	"docs/locks.md":         `var bill func(context.Context, int64) error; var from, to string; var transfer func(context.Context, ...*simba.Term) error`,
 	"docs/configuration.md": `var report, relay simba.Work; var bill simba.PartitionWork`,
 	"docs/partitions.md":    `var t *simba.Term; var offset []byte`,
 	"docs/schedules.md":     `var nightly simba.Schedule; var backUp simba.Work`,
+	"docs/tutorial.md":      `var charge func(*sql.DB, int64) error`,
 	"docs/testing.md": `var t *testing.T; var export simba.Work; var runReport simbatest.Program; var reports simbatest.FencedStore
 		type Entry struct{}; type fakeLedger interface{ NobodyBilledTwice() error; AllBilled() error; record(Entry) error }; var f fakeLedger
 		var newFakeLedger func() fakeLedger; var billing func(fakeLedger) simbatest.Program`,
@@ -80,7 +92,7 @@ var (
 )
 
 func TestSnippetsCompile(t *testing.T) {
-	exports := goList(t, "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", "./...")
+	exports := goList(t, "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", "work")
 	files := token.NewFileSet()
 	packages := importer.ForCompiler(files, "gc", func(path string) (io.ReadCloser, error) {
 		export := exports[strings.Replace(path, module, ".", 1)]

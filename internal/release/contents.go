@@ -3,41 +3,39 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
-
-	"github.com/spf13/cobra/doc"
-
-	"github.com/simba-go/simba/internal/cli"
 )
 
+// addManual runs a program of the command's module, so that the library's needs no cobra.
 func addManual(dir string) error {
-	pages := filepath.Join(dir, "man", "man1")
-	if err := os.MkdirAll(pages, 0o755); err != nil {
-		return err
-	}
-	tree := cli.Tree()
-	tree.DisableAutoGenTag = true
-	return doc.GenManTree(tree, &doc.GenManHeader{Source: "Simba for Go", Manual: "Simba manual"}, pages)
+	_, err := target{runtime.GOOS, runtime.GOARCH}.goTool("run", command+"/internal/manual", dir)
+	return err
 }
 
-func addCompletions(dir string) error {
-	dir = filepath.Join(dir, "completions")
-	tree := cli.Tree()
-	return errors.Join(
-		os.Mkdir(dir, 0o755),
-		tree.GenBashCompletionFileV2(filepath.Join(dir, "simba.bash"), true),
-		tree.GenZshCompletionFile(filepath.Join(dir, "_simba")),
-		tree.GenFishCompletionFile(filepath.Join(dir, "simba.fish"), true),
-		tree.GenPowerShellCompletionFileWithDesc(filepath.Join(dir, "simba.ps1")),
-	)
+// manualFiles are the manual and all that it links to. They keep their paths, so the links work.
+var manualFiles = []string{
+	"README.md", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "docs", "examples", "simbaprom/alerts.yml", "simbatest/example_test.go",
 }
 
 func addDocs(dir string) error {
-	return errors.Join(copyInto(dir, "README.md"), copyInto(dir, "LICENSE"), os.CopyFS(filepath.Join(dir, "docs"), os.DirFS("docs")))
+	for _, name := range manualFiles {
+		err := filepath.WalkDir(name, func(file string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			return copyInto(filepath.Join(dir, filepath.Dir(file)), file)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)`)

@@ -19,15 +19,16 @@ func main() {
 	log.SetFlags(0)
 	out := flag.String("out", "dist", "directory for the archives")
 	targets := flag.String("targets", "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64", "systems to build for, with commas between")
+	gcflags := flag.String("gcflags", "", "flags for the compiler of the targets, as go build takes them")
 	flag.Parse()
-	if err := release(*out, strings.Split(*targets, ",")); err != nil {
+	if err := release(*out, strings.Split(*targets, ","), *gcflags); err != nil {
 		log.Fatal("release: ", err)
 	}
 }
 
 type target struct{ os, arch string }
 
-func release(out string, targets []string) error {
+func release(out string, targets []string, gcflags string) error {
 	if err := os.MkdirAll(out, 0o755); err != nil {
 		return err
 	}
@@ -37,7 +38,7 @@ func release(out string, targets []string) error {
 		if !ok {
 			return fmt.Errorf("target %q: must be OS/ARCH", each)
 		}
-		name, archive, err := target{system, arch}.build()
+		name, archive, err := target{system, arch}.build(gcflags)
 		if err != nil {
 			return fmt.Errorf("%s: %w", each, err)
 		}
@@ -50,7 +51,7 @@ func release(out string, targets []string) error {
 	return os.WriteFile(filepath.Join(out, "SHA256SUMS"), sums, 0o644)
 }
 
-func (t target) build() (name string, archive []byte, err error) {
+func (t target) build(gcflags string) (name string, archive []byte, err error) {
 	stage, err := os.MkdirTemp("", "simba-release")
 	if err != nil {
 		return "", nil, err
@@ -58,10 +59,14 @@ func (t target) build() (name string, archive []byte, err error) {
 	defer os.RemoveAll(stage)
 	name = "simba_" + t.os + "_" + t.arch
 	dir := filepath.Join(stage, name)
-	if _, err := t.goTool("build", "-trimpath", "-buildvcs=true", "-ldflags=-s -w", "-o", dir+string(filepath.Separator), command); err != nil {
+	args := []string{"build", "-trimpath", "-buildvcs=true", "-ldflags=-s -w", "-o", dir + string(filepath.Separator)}
+	if gcflags != "" {
+		args = append(args, "-gcflags="+gcflags)
+	}
+	if _, err := t.goTool(append(args, command)...); err != nil {
 		return "", nil, err
 	}
-	for _, add := range []func(string) error{addManual, addCompletions, addDocs, t.addLicences} {
+	for _, add := range []func(string) error{addManual, addDocs, t.addLicences} {
 		if err := add(dir); err != nil {
 			return "", nil, err
 		}

@@ -4,18 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
+	"slices"
 
 	driver "github.com/redis/go-redis/v9"
 
 	"github.com/simba-go/simba/backend/redis"
+	"github.com/simba-go/simba/internal/store/redisnodes"
 )
 
+// configurable is what each adapter of this package can do.
+type configurable interface {
+	redis.Scripting
+	redis.ConfigReader
+}
+
 // adapt goes by methods, not types, so that a client may be wrapped.
-func adapt(client driver.UniversalClient) redis.Scripting {
-	if v := reflect.ValueOf(client); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
-		return nil
-	}
+func adapt(client driver.UniversalClient) configurable {
 	if cluster, ok := client.(clusterClient); ok {
 		return clusterAdapter{adapter{client}, cluster}
 	}
@@ -26,7 +30,7 @@ type adapter struct{ client driver.UniversalClient }
 
 func (a adapter) Describe() redis.Description {
 	switch client := a.client.(type) {
-	case interface{ Options() *driver.Options }:
+	case singleClient:
 		return redis.Description{ReadTimeout: client.Options().ReadTimeout}
 	case interface{ Options() *driver.RingOptions }:
 		return redis.Description{Unfit: errors.New("a Ring cannot keep leases: it moves keys when a shard is down, so two nodes could hold one name")}
@@ -68,6 +72,9 @@ func pipeline(ctx context.Context, client driver.UniversalClient, batch redis.Ba
 		_ = pipe.Process(ctx, wait)
 	}
 	_, err := pipe.Exec(ctx)
+	if slices.ContainsFunc(cmds[1:], func(cmd *driver.Cmd) bool { return driver.IsReadOnlyError(cmd.Err()) }) {
+		leaveReplica(ctx, client)
+	}
 
 	replies := make([]redis.Reply, len(cmds))
 	for i, cmd := range cmds {
@@ -81,6 +88,14 @@ func pipeline(ctx context.Context, client driver.UniversalClient, batch redis.Ba
 		}
 	}
 	return replies
+}
+
+// leaveReplica makes the driver drop a pipeline's connection to a demoted primary. It
+// does that only if the pipeline's first command is refused, and ours may have been a read.
+func leaveReplica(ctx context.Context, client driver.UniversalClient) {
+	pipe := client.Pipeline()
+	pipe.Del(ctx, redisnodes.KeyIn(0))
+	_, _ = pipe.Exec(ctx)
 }
 
 func command(ctx context.Context, call redis.Call) *driver.Cmd {
@@ -103,27 +118,6 @@ func (a adapter) Primaries(context.Context) ([]redis.Scripting, error) {
 	return []redis.Scripting{a}, nil
 }
 
-func (a adapter) Subscribe(ctx context.Context) (redis.Subscription, error) {
-	return subscription{a.client.Subscribe(ctx)}, nil
-}
-
-type subscription struct{ *driver.PubSub }
-
-func (s subscription) Subscribe(ctx context.Context, channels []string) error {
-	return s.PubSub.Subscribe(ctx, channels...)
-}
-
-func (s subscription) Unsubscribe(ctx context.Context, channels []string) error {
-	return s.PubSub.Unsubscribe(ctx, channels...)
-}
-
-func (s subscription) Receive(ctx context.Context) (redis.Message, error) {
-	received, err := s.PubSub.Receive(ctx)
-	switch received := received.(type) {
-	case *driver.Message:
-		return redis.Message{Kind: "message", Channel: received.Channel}, nil
-	case *driver.Subscription:
-		return redis.Message{Kind: received.Kind, Channel: received.Channel}, nil
-	}
-	return redis.Message{}, err
+func (a adapter) ReadConfig(ctx context.Context, pattern string) (map[string]string, error) {
+	return a.client.ConfigGet(ctx, pattern).Result()
 }

@@ -8,7 +8,8 @@ import (
 	driver "github.com/redis/go-redis/v9"
 
 	"github.com/simba-go/simba/backend/redis"
-	"github.com/simba-go/simba/internal/redisurl"
+	"github.com/simba-go/simba/internal/store/redisnodes"
+	"github.com/simba-go/simba/internal/store/redisurl"
 )
 
 type clusterClient interface {
@@ -28,13 +29,31 @@ func (a clusterAdapter) Describe() redis.Description {
 }
 
 func (a clusterAdapter) Primaries(ctx context.Context) ([]redis.Scripting, error) {
-	nodes, err := redisurl.SlotOwners(ctx, a.cluster)
+	nodes, err := redisurl.Masters(ctx, a.cluster)
+	if err != nil {
+		return nil, err
+	}
+	ranges, err := a.cluster.ClusterSlots(ctx).Result()
+	owned := redisnodes.Slots{}
+	for _, slots := range ranges {
+		if len(slots.Nodes) > 0 {
+			owned.Add(slots.Nodes[0].Addr, slots.Start, slots.End)
+		}
+	}
 	var primaries []redis.Scripting
-	for _, node := range nodes {
-		primaries = append(primaries, adapter{node})
+	for node, slots := range redisnodes.Owners(nodes, owned) {
+		primaries = append(primaries, slotServer{adapter{node}, slots})
 	}
 	return primaries, err
 }
+
+// slotServer is one primary of a Cluster.
+type slotServer struct {
+	configurable
+	slots []int
+}
+
+func (s slotServer) Slots() []int { return s.slots }
 
 // route is where a call goes.
 type route struct {
@@ -90,16 +109,20 @@ func (a clusterAdapter) redirections(ctx context.Context, replies []redis.Reply)
 func runRoutes(ctx context.Context, batch redis.Batch, routes map[route][]int, replies []redis.Reply) {
 	var running sync.WaitGroup
 	for to, places := range routes {
-		part := batch
-		part.Calls = make([]redis.Call, len(places))
-		for i, place := range places {
-			part.Calls[i] = batch.Calls[place]
-		}
 		running.Go(func() {
-			for i, reply := range pipeline(ctx, to.node, part, to.asking) {
+			for i, reply := range pipeline(ctx, to.node, partOf(batch, places), to.asking) {
 				replies[places[i]] = reply
 			}
 		})
 	}
 	running.Wait()
+}
+
+func partOf(batch redis.Batch, places []int) redis.Batch {
+	calls := make([]redis.Call, len(places))
+	for i, place := range places {
+		calls[i] = batch.Calls[place]
+	}
+	batch.Calls = calls
+	return batch
 }

@@ -35,5 +35,5 @@ func ExampleNew() {
 func Example_url() {
 	_, err := simba.Open("redis://:secret@cache?wait-replicas=all")
 	fmt.Println(err)
-	// Output: simba: store URL "redis://:xxxxx@cache?wait-replicas=all": wait-replicas is "all"; it must be a whole number
+	// Output: simba: store URL "redis://:xxxxx@cache?wait-replicas=all": wait-replicas is "all": it must be a whole number
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/redis"
-	"github.com/simba-go/simba/internal/redisurl"
+	"github.com/simba-go/simba/internal/store/redisurl"
 )
 
 func init() {
@@ -28,10 +28,16 @@ func init() {
 // it never closes. It does not call the store. A Ring is refused, because it
 // moves keys to another server when one is down.
 //
+// The application cannot starve Simba. When a call has waited a tenth of a second for
+// one of the client's connections, the backend dials some of its own with the same
+// options, for a few seconds. The client's hooks still see those calls: for that, the
+// backend then adds one hook of its own, which passes all other calls on.
+//
 // Set the client's ContextTimeoutEnabled, or a call that Simba has given up on
-// keeps its connection until the read timeout.
+// keeps its connection until the read timeout. With a failover client, also pass
+// [redis.WithSentinels]; see [NewSentinels].
 func New(client driver.UniversalClient, opts ...redis.Option) backend.Backend {
-	return redis.New(adapt(client), opts...)
+	return redis.New(share(client), opts...)
 }
 
 type store interface {
@@ -44,6 +50,7 @@ type store interface {
 type owned struct {
 	store
 	io.Closer
+	backend.Description
 }
 
 func open(url string) (backend.Owned, error) {
@@ -51,14 +58,30 @@ func open(url string) (backend.Owned, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened := New(target.Client,
+	opts := []redis.Option{
 		redis.WithRouteBySlot(target.RouteBySlot),
 		redis.WithWaitReplicas(target.WaitReplicas),
 		redis.WithWaitTimeout(target.WaitTimeout),
-	).(store)
+		redis.WithAllowEviction(target.AllowEviction),
+	}
+	if target.RecoveryWait != nil {
+		opts = append(opts, redis.WithRecoveryWait(*target.RecoveryWait))
+	}
+	if target.KeepNames != nil {
+		opts = append(opts, redis.WithKeepNames(*target.KeepNames))
+	}
+	var client redis.Scripting
+	var connections io.Closer
+	if target.Failover != nil {
+		follower := newFollower(target.Client.(*driver.Client), target.Failover)
+		client, connections, opts = follower, follower, append(opts, redis.WithSentinels(follower))
+	} else {
+		client, connections = adapt(target.Client), target.Client
+	}
+	opened := redis.New(client, opts...).(store)
 	if err := opened.Validate(); err != nil {
-		_ = target.Client.Close()
+		_ = connections.Close()
 		return nil, err
 	}
-	return owned{opened, target.Client}, nil
+	return owned{opened, connections, target.Description}, nil
 }

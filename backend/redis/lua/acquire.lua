@@ -1,30 +1,24 @@
--- Answers the names that grant_free left, the general way.
-local function grant(key, token)
-  if token == highest then return nil end
-  redis.call('HINCRBY', key, 'token', '1')
-  redis.call('HSET', key, 'session', id, 'expires', deadline)
-  return redis.call('HGET', key, 'token')
+-- Acquires leases for a session. The prepended files test the session and the store, and grant the free names. This one
+-- answers the rest: names that are held, expired or damaged, that have tickets, or whose last token is ahead of the clock.
+-- KEYS and ARGV: as in admit_together.lua on one server, and as in admit_by_slot.lua when routed by slot.
+-- Reply: for each lease, TOKEN for a grant; +TOKEN for a takeover from a holder whose time ran out; =TOKEN if the
+--   session holds it already; @TOKEN REMAINING SESSION if another does; #REMAINING if it is kept for a ticket; or !REASON
+--   for a damaged record.
+-- Prepended: admit_together.lua, or info.lua and admit_by_slot.lua (call, id, count, index, ttl); clock.lua;
+--   grant_free.lua (answers); decimal.lua (remaining); record.lua (read, held); grant.lua (grant, grantAgain); queue.lua
+--   (openQueue, firstPage, save).
+local function acquire(key)
+  local holder, token, expires = read(key)
+  if holder == nil then return '!' .. token end
+  if holder == id then return grantAgain(key, token, expires) end
+  if holder then return held(holder, token, expires) end
+  local queue = openQueue(key, holder, token)
+  local front = firstPage(queue)
+  if queue.damage then return queue.damage end
+  save(queue)
+  return front and '#' .. remaining(front.earliest) or grant(key, token)
 end
 
-for i = 1, count do
-  if not answers[i] then
-    local key = KEYS[i]
-    local holder, token, expires = read(key)
-    local ours = holder == id
-    if holder == nil then
-      answers[i] = '!' .. token
-    elseif ours then
-      -- Write even if nothing changes, or WAIT would not cover a repeated call.
-      redis.call('HSET', key, 'expires', decimal(math.max(expires, now + lease)))
-      answers[i] = '=' .. token
-    elseif holder then
-      answers[i] = held(holder, token, expires)
-    else
-      ours = grant(key, token)
-      answers[i] = ours or '!its tokens are used up'
-    end
-    if ours and index then redis.call('ZADD', index, 'NX', attempt, key) end
-  end
-end
-if index then redis.call('PEXPIRE', index, ttl) end
+for i = 1, count do answers[i] = answers[i] or acquire(KEYS[i]) end
+if index then call('PEXPIRE', index, ttl) end
 return answers

@@ -1,9 +1,10 @@
--- tostring and .. keep only 14 digits.
+-- Shared: decimal writes a whole number in full, where tostring and .. keep only 14 digits.
 local function decimal(number)
   return string.format('%.0f', number)
 end
 
--- The cap keeps a foreign expiry within a Go duration.
+-- Returns the milliseconds until an expiry, capped so that one written by another program fits a Go duration.
+-- Uses now from now.lua.
 local function remaining(expires)
   return decimal(math.min(expires - now, 1e12))
 end

@@ -1,4 +1,10 @@
--- As list_leases.lua, but in one page and with 1 for a token.
+-- Reads a session's index of groups, and renews the index.
+-- KEYS: the index of groups.
+-- ARGV: the session's id; its lease in milliseconds; "look" to read each group too, and drop the entries of those that
+--   the session is not in.
+-- Reply: 0, which tells the client that there are no more pages; then each group's key, followed by 1 if it was read
+--   and ? if not.
+-- Prepended: now.lua (now); decimal.lua.
 local index, id, look = KEYS[1], ARGV[1], ARGV[3] == 'look'
 redis.call('PEXPIRE', index, ARGV[2])
 local answers = {'0'}

@@ -1,4 +1,8 @@
--- Answers "REMAINING SESSION" for each live member, a line each.
+-- Reads the live members of groups.
+-- KEYS: the groups.
+-- ARGV: none.
+-- Reply: for each group, a line "REMAINING SESSION" for each member; or !REASON for a damaged record.
+-- Prepended: now.lua (now); decimal.lua (decimal, remaining).
 local answers = {}
 for i, key in ipairs(KEYS) do
   local found = redis.pcall('ZRANGEBYSCORE', key, '(' .. decimal(now), '+inf', 'WITHSCORES')

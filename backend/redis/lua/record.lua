@@ -1,4 +1,7 @@
--- Tokens stay strings, since Lua's numbers are exact only to 2^53.
+-- Shared: reads a lease's record, a hash with the fields session, token and expires. Uses now from now.lua or
+-- grant_free.lua, and remaining from decimal.lua.
+--
+-- below compares two tokens. They stay strings, since Lua's numbers are exact only to 2^53.
 local function below(a, b)
   return #a < #b or (#a == #b and a < b)
 end
@@ -25,6 +28,7 @@ local function read(key)
   return holder, token, expires
 end
 
+-- Returns the answer for a lease that is held: @TOKEN REMAINING SESSION, with REMAINING in milliseconds.
 local function held(holder, token, expires)
   return '@' .. token .. ' ' .. remaining(expires) .. ' ' .. holder
 end

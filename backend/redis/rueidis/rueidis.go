@@ -7,27 +7,40 @@ import (
 	"errors"
 	"net"
 	"strconv"
+	"sync"
+	"sync/atomic"
 
 	driver "github.com/redis/rueidis"
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/redis"
-	"github.com/simba-go/simba/internal/redisnodes"
+	"github.com/simba-go/simba/internal/store/redisnodes"
 )
 
 // New returns a backend over a single-server, Sentinel or cluster client, which
 // it never closes. It does not call the store. With a cluster client it refuses
 // [redis.WithWaitReplicas].
+//
+// Its calls use the client's pipelined connections, so they do not wait for the pools that
+// blocking commands can exhaust. If the server answers READONLY, as an old primary does after
+// a failover, the backend has it close that connection, and the client dials anew.
 func New(client driver.Client, opts ...redis.Option) backend.Backend {
 	if client == nil {
 		return redis.New(nil, opts...)
 	}
-	return redis.New(adapter{client}, opts...)
+	return redis.New(&adapter{client: client}, opts...)
 }
 
-type adapter struct{ client driver.Client }
+type adapter struct {
+	client driver.Client
+	// hangUps counts how often the shared connection was given up, and hangingUp guards that.
+	hangUps   atomic.Int64
+	hangingUp sync.Mutex
+	// poolWaits counts the requests for a dedicated connection that have outlasted their calls.
+	poolWaits atomic.Int32
+}
 
-func (a adapter) Describe() redis.Description {
+func (a *adapter) Describe() redis.Description {
 	if a.client.Mode() != driver.ClientModeCluster {
 		return redis.Description{}
 	}
@@ -37,32 +50,33 @@ func (a adapter) Describe() redis.Description {
 	}
 }
 
-func (a adapter) Run(ctx context.Context, batch redis.Batch) []redis.Reply {
-	cmds := make(driver.Commands, len(batch.Calls), len(batch.Calls)+1)
+func (a *adapter) Run(ctx context.Context, batch redis.Batch) []redis.Reply {
+	if batch.WaitReplicas > 0 {
+		return a.runAndWait(ctx, batch)
+	}
+	return repliesOf(a.doShared(ctx, a.commands(batch)))
+}
+
+func (a *adapter) commands(batch redis.Batch) driver.Commands {
+	cmds, cluster := make(driver.Commands, len(batch.Calls)), a.client.Mode() == driver.ClientModeCluster
 	for i, call := range batch.Calls {
-		cmds[i] = a.client.B().Arbitrary(call.Command, call.Script, strconv.Itoa(len(call.Keys))).
-			Keys(call.Keys...).Args(call.Args...).Build()
+		cmd := a.client.B().Arbitrary(call.Command, call.Script, strconv.Itoa(len(call.Keys)))
+		if cluster {
+			cmd = cmd.Keys(call.Keys...)
+		} else {
+			// The driver spreads commands over its shared connections at random, but sends those
+			// that declare no key on the first. [adapter.hangUp] relies on that.
+			cmd = cmd.Args(call.Keys...)
+		}
+		cmds[i] = cmd.Args(call.Args...).Build()
 	}
-	var results []driver.RedisResult
-	var replicas int64
-	var waitErr error
-	switch {
-	case batch.WaitReplicas > 0:
-		// A shared client may finish a pipeline on another connection.
-		conn, release := a.client.Dedicate()
-		defer release()
-		wait := conn.B().Wait().Numreplicas(int64(batch.WaitReplicas)).Timeout(batch.WaitTimeout.Milliseconds()).Build()
-		results = conn.DoMulti(ctx, append(cmds, wait)...)
-		replicas, waitErr = results[len(cmds)].AsInt64()
-	case len(cmds) == 1:
-		results = []driver.RedisResult{a.client.Do(ctx, cmds[0])}
-	default:
-		results = a.client.DoMulti(ctx, cmds...)
-	}
-	replies := make([]redis.Reply, len(cmds))
-	for i := range replies {
-		values, err := valuesOf(results[i])
-		replies[i] = redis.Reply{Values: values, Err: err, Replicas: int(replicas), WaitErr: waitErr}
+	return cmds
+}
+
+func repliesOf(results []driver.RedisResult) []redis.Reply {
+	replies := make([]redis.Reply, len(results))
+	for i, result := range results {
+		replies[i].Values, replies[i].Err = valuesOf(result)
 	}
 	return replies
 }
@@ -75,36 +89,50 @@ func valuesOf(result driver.RedisResult) ([]string, error) {
 	return result.AsStrSlice()
 }
 
-func (a adapter) Primaries(ctx context.Context) ([]redis.Scripting, error) {
+func (a *adapter) Primaries(ctx context.Context) ([]redis.Scripting, error) {
 	if a.client.Mode() != driver.ClientModeCluster {
 		return []redis.Scripting{a}, nil
 	}
-	ranges, err := a.client.Do(ctx, a.client.B().ClusterSlots().Build()).ToArray()
+	ranges, err := a.client.Do(ctx, a.client.B().ClusterSlots().Build().ToPipe()).ToArray()
 	if err != nil {
 		return nil, err
 	}
-	var owners []string
+	owned := redisnodes.Slots{}
 	for _, slots := range ranges {
-		owners = append(owners, owner(slots))
+		owned.Add(readRange(slots))
 	}
 	var primaries []redis.Scripting
-	for _, node := range redisnodes.Pick(a.client.Nodes(), owners) {
-		primaries = append(primaries, adapter{node})
+	for node, slots := range redisnodes.Owners(a.client.Nodes(), owned) {
+		primaries = append(primaries, slotServer{&adapter{client: node}, slots})
 	}
 	return primaries, nil
 }
 
-// owner reads the address from [FIRST, LAST, [HOST, PORT, ...], ...].
-func owner(slots driver.RedisMessage) string {
+// slotServer is one primary of a Cluster.
+type slotServer struct {
+	*adapter
+	slots []int
+}
+
+func (s slotServer) Slots() []int { return s.slots }
+
+func (a *adapter) ReadConfig(ctx context.Context, pattern string) (map[string]string, error) {
+	return a.client.Do(ctx, a.client.B().ConfigGet().Parameter(pattern).Build().ToPipe()).AsStrMap()
+}
+
+// readRange reads [FIRST, LAST, [HOST, PORT, ...], ...].
+func readRange(slots driver.RedisMessage) (owner string, first, last int) {
 	fields, _ := slots.ToArray()
 	if len(fields) < 3 {
-		return ""
+		return "", 0, 0
 	}
 	node, _ := fields[2].ToArray()
 	if len(node) < 2 {
-		return ""
+		return "", 0, 0
 	}
+	from, _ := fields[0].AsInt64()
+	to, _ := fields[1].AsInt64()
 	host, _ := node[0].ToString()
 	port, _ := node[1].AsInt64()
-	return net.JoinHostPort(host, strconv.FormatInt(port, 10))
+	return net.JoinHostPort(host, strconv.FormatInt(port, 10)), int(from), int(to)
 }

@@ -14,21 +14,21 @@ import (
 // Rule names what a [Violation] breaks.
 type Rule string
 
-// The rules that hold only while the store keeps what it acknowledged.
+// The rules.
 const (
 	Overlap     Rule = "overlap"
 	Promise     Rule = "promise"
+	Limit       Rule = "limit"
+	Order       Rule = "order"
+	Counts      Rule = "counts"
 	Tokens      Rule = "tokens"
 	Ticks       Rule = "ticks"
 	Checkpoints Rule = "checkpoints"
 	Counter     Rule = "counter"
-)
-
-// The rules that hold on every store.
-const (
-	Recovery Rule = "recovery"
-	Orphans  Rule = "orphans"
-	Workers  Rule = "workers"
+	Recovery    Rule = "recovery"
+	Orphans     Rule = "orphans"
+	Workers     Rule = "workers"
+	Faults      Rule = "faults"
 )
 
 // Setup is what a run was meant to do.
@@ -40,6 +40,12 @@ type Setup struct {
 	// Names must each be at work again. Jobs, which are among them, must run a tick,
 	// and each of the Workers must get one of the Locks.
 	Names, Jobs, Locks, Workers []string
+	// Shared names must each have a shared term again, and Ordered ones an ordered pair.
+	Shared, Ordered []string
+	// Faults must each be injected. Those that are also Lossy must lose writes each time.
+	Faults, Lossy []string
+	// Moves must each be carried out.
+	Moves []string
 }
 
 // Violation is a broken rule. Its evidence lies between Since and At.
@@ -47,8 +53,6 @@ type Violation struct {
 	Rule       Rule
 	Name, Text string
 	Since, At  time.Duration
-	// Excused says that the store may have lost writes in between.
-	Excused bool
 }
 
 func violation(rule Rule, name string, since, at time.Duration, format string, args ...any) Violation {
@@ -59,17 +63,18 @@ func violation(rule Rule, name string, since, at time.Duration, format string, a
 // the order in which it reported them.
 func Judge(setup Setup, events []history.Event) []Violation {
 	terms := history.Terms(events)
-	found := slices.Concat(checkTicks(events), checkCheckpoints(events), checkCounters(events, terms), checkSteadyTokens(events))
+	found := slices.Concat(checkTicks(events), checkCheckpoints(events), checkCounters(events, terms), checkSteadyTokens(events), checkOrder(events, terms), checkCounts(terms))
 	for _, ofName := range terms {
-		found = slices.Concat(found, checkSuccession(ofName), checkDistinctTokens(ofName))
-	}
-	// A holder goes on for up to a lease on a forgotten grant, and may be paused too.
-	for _, window := range history.Only(history.Forgetful, events) {
-		for i, v := range found {
-			found[i].Excused = v.Excused || v.At >= window.Since && v.Since <= window.At+2*setup.Lease
+		found = slices.Concat(found, checkExclusion(ofName), checkLimit(ofName))
+		eras := map[int][]history.Term{}
+		for _, t := range ofName {
+			eras[t.Era] = append(eras[t.Era], t)
+		}
+		for _, ofEra := range eras {
+			found = slices.Concat(found, checkRisingTokens(ofEra), checkDistinctTokens(ofEra))
 		}
 	}
-	found = slices.Concat(found, checkRecovery(setup, events), checkOrphans(events), checkWorkers(events))
+	found = slices.Concat(found, checkRecovery(setup, events), checkOrphans(events), checkWorkers(events), checkFaults(setup, events), Unmade(setup, events))
 	slices.SortStableFunc(found, func(a, b Violation) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Name, b.Name)) })
 	return found
 }

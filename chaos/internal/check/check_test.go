@@ -78,9 +78,6 @@ func forgetful(since, at moment) event { return event{Kind: history.Forgetful, S
 func verdict(setup check.Setup, all events) string {
 	var rules []string
 	for _, v := range check.Judge(setup, all) {
-		if v.Excused {
-			v.Rule = "excused-" + v.Rule
-		}
 		rules = append(rules, string(v.Rule))
 	}
 	return strings.Join(rules, " ")
@@ -89,6 +86,8 @@ func verdict(setup check.Setup, all events) string {
 func TestSafetyRules(t *testing.T) {
 	changed := a1
 	changed.Token = 5
+	rebuilt := termOf("d", "x", 1)
+	rebuilt.Era = 1
 	written := events{a1.offered(10, 1), a1.stored(11, 1), a1.offered(12, 2), a1.stored(13, 2), a1.offered(14, 3)}
 	after := func(more ...event) events { return slices.Concat(written, more) }
 
@@ -135,10 +134,21 @@ func TestSafetyRules(t *testing.T) {
 		{"a lost increment", "counter", events{a1.counted(10, 1), b1.counted(20, 1), b1.counted(30, 2)}},
 		{"an increment from nowhere", "counter", events{a1.counted(10, 2)}},
 
-		{"a token twice across a loss", "excused-tokens", events{a1.seen(10), forgetful(20, 30), b1.seen(500)}},
-		{"a token twice before a loss", "tokens", events{a1.seen(10), b1.seen(19), forgetful(20, 30)}},
-		{"a token twice long after a loss", "tokens", events{forgetful(20, 30), a1.seen(51), b1.seen(60)}},
-		{"a crash during a loss", "workers", events{forgetful(20, 30), {Kind: history.Failed, Worker: "a", At: 25}}},
+		{"an overlap during a loss", "overlap", events{a1.seen(10), forgetful(5, 30), b2.seen(15), a1.seen(20)}},
+		{"a token twice across a loss", "tokens", events{a1.seen(10), forgetful(20, 30), b1.seen(31)}},
+		{"an attempt twice across a loss", "ticks", events{a1.ran(10, 1, 1), forgetful(15, 16), b2.ran(20, 1, 1)}},
+		{"a lost increment across a loss", "counter", events{a1.counted(10, 1), forgetful(15, 16), b2.counted(20, 1)}},
+
+		{"a checkpoint that was lost", "", after(forgetful(15, 16), b2.loaded(20, 0, 0))},
+		{"one that was lost before its answer came", "", after(forgetful(15, 16), a1.stored(18, 3), b2.loaded(20, 1, 1))},
+		{"one that nobody wrote, after a loss", "checkpoints", after(forgetful(15, 16), b2.loaded(20, 1, 9))},
+		{"one missing before the loss", "checkpoints", after(b2.loaded(20, 1, 1), forgetful(25, 26))},
+		{"one missing that was written since", "checkpoints", after(forgetful(10, 11), b2.loaded(20, 1, 1))},
+
+		{"tokens and counters that begin again in a new era", "", events{b2.seen(10), b2.counted(11, 1), rebuilt.seen(20), rebuilt.counted(21, 1)}},
+		{"a checkpoint of a later era", "", events{b2.loaded(10, 0, 0), rebuilt.offered(20, 1), rebuilt.stored(21, 1)}},
+		{"an overlap of two eras", "overlap", events{b2.seen(10), rebuilt.seen(15), b2.seen(20)}},
+		{"a promise of an earlier era", "promise", events{b2.promised(10, 20), rebuilt.seen(19)}},
 	} {
 		if got := verdict(check.Setup{Lease: 10}, append(c.events, calm, emptyStore)); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
@@ -167,11 +177,29 @@ func TestEndingRules(t *testing.T) {
 		{"no tick", "recovery", with(3)},
 		{"a lock too late", "recovery", with(4, lock.seen(1111))},
 		{"a lock for another worker", "recovery", with(4, termOf("a", "lock", 1).seen(1050))},
-		{"a loss is no excuse", "recovery", with(1, forgetful(0, 2000))},
 		{"no census", "orphans", with(5)},
 		{"an orphan", "orphans", with(5, event{Kind: history.Census, At: 2000, Left: []string{"x"}})},
 	} {
 		if got := verdict(setup, c.events); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func TestFaultsMustBite(t *testing.T) {
+	setup := check.Setup{Faults: []string{"freeze", "flush"}, Lossy: []string{"flush"}}
+	fault := func(name string, lost int64) event {
+		return event{Kind: history.Fault, Text: name, Value: lost, At: 10}
+	}
+	for _, c := range []struct {
+		name, want string
+		events     events
+	}{
+		{"both injected", "", events{fault("freeze", 0), fault("flush", 3)}},
+		{"one never injected", "faults", events{fault("flush", 3)}},
+		{"one loss that lost nothing", "faults", events{fault("freeze", 0), fault("flush", 3), fault("flush", 0)}},
+	} {
+		if got := verdict(setup, append(c.events, calm, emptyStore)); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}

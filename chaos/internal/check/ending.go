@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/simba-go/simba/chaos/internal/history"
 )
@@ -12,8 +13,11 @@ import (
 func Awaited(setup Setup, calm history.Event, events []history.Event) []Violation {
 	type goal struct{ name, text string }
 	const valid, checkpoint, tick, lock = "had no valid term", "stored no checkpoint", "ran no tick", "got no lock"
+	const share, pair = "had no shared term", "served no two waiters in order"
 	awaited := map[goal]bool{}
-	for text, names := range map[string][]string{valid: setup.Names, checkpoint: setup.Names, tick: setup.Jobs, lock: setup.Workers} {
+	for text, names := range map[string][]string{
+		valid: setup.Names, checkpoint: setup.Names, tick: setup.Jobs, lock: setup.Workers, share: setup.Shared, pair: setup.Ordered,
+	} {
 		for _, name := range names {
 			awaited[goal{name, text}] = true
 		}
@@ -24,6 +28,9 @@ func Awaited(setup Setup, calm history.Event, events []history.Event) []Violatio
 		case e.At < from || e.At > deadline:
 		case e.Kind == history.Seen && e.Since >= from:
 			delete(awaited, goal{e.Name, valid})
+			if e.Shared {
+				delete(awaited, goal{e.Name, share})
+			}
 			if slices.Contains(setup.Locks, e.Name) {
 				delete(awaited, goal{e.Worker, lock})
 			}
@@ -32,6 +39,10 @@ func Awaited(setup Setup, calm history.Event, events []history.Event) []Violatio
 		case e.Kind == history.Ran:
 			delete(awaited, goal{e.Name, tick})
 		}
+	}
+	// A pair needs no renewal to prove something, so it counts from the calm itself.
+	for name := range OrderedPairs(slices.DeleteFunc(slices.Clone(events), func(e history.Event) bool { return e.At < calm.At || e.At > deadline })) {
+		delete(awaited, goal{name, pair})
 	}
 	var found []Violation
 	for g := range awaited {
@@ -66,6 +77,23 @@ func checkOrphans(events []history.Event) (found []Violation) {
 func checkWorkers(events []history.Event) (found []Violation) {
 	for _, e := range history.Only(history.Failed, events) {
 		found = append(found, violation(Workers, e.Worker, e.At, e.At, "%s", e.Text))
+	}
+	return found
+}
+
+// checkFaults keeps a run from passing because nothing happened in it.
+func checkFaults(setup Setup, events []history.Event) (found []Violation) {
+	injected := map[string]bool{}
+	for _, f := range history.Only(history.Fault, events) {
+		injected[f.Text] = true
+		if f.Value == 0 && slices.Contains(setup.Lossy, f.Text) {
+			found = append(found, violation(Faults, "store", f.Since, f.At, "%q lost no write", f.Text))
+		}
+	}
+	for _, name := range setup.Faults {
+		if !injected[name] {
+			found = append(found, unfinished(Faults, events, strconv.Quote(name)+" was never injected"))
+		}
 	}
 	return found
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"slices"
 	"sort"
 	"time"
 
@@ -23,28 +24,71 @@ func (x extremes) with(t history.Term) extremes {
 	return x
 }
 
-// checkSuccession compares each term of a name with all that are proven to have
-// begun before it ended.
-func checkSuccession(terms []history.Term) (found []Violation) {
+// eachWithEarlier visits each term with the extremes of those that are proven to have
+// begun before it ended: of all of them, and of those that also come before it in the list.
+// For a shared term, only exclusive ones count.
+func eachWithEarlier(terms []history.Term, visit func(t history.Term, begun, before extremes)) {
 	ofFirst := make([]extremes, 1, len(terms)+1) // ofFirst[n] covers terms[:n]
+	ofFirstExclusive := make([]extremes, 1, len(terms)+1)
 	for i, t := range terms {
-		ofFirst = append(ofFirst, ofFirst[i].with(t))
+		exclusive := ofFirstExclusive[i]
+		if !t.Shared {
+			exclusive = exclusive.with(t)
+		}
+		ofFirst, ofFirstExclusive = append(ofFirst, ofFirst[i].with(t)), append(ofFirstExclusive, exclusive)
 	}
 	for i, t := range terms {
 		begun := sort.Search(len(terms), func(j int) bool { return terms[j].From >= t.To })
-		earlier := ofFirst[min(begun, i)] // so that each pair is judged once
-		if old := earlier.lastSeen; old.To > t.From {
+		rivals := ofFirst
+		if t.Shared {
+			rivals = ofFirstExclusive
+		}
+		visit(t, rivals[begun], rivals[min(begun, i)])
+	}
+}
+
+// checkExclusion judges each pair of terms once.
+func checkExclusion(terms []history.Term) (found []Violation) {
+	eachWithEarlier(terms, func(t history.Term, _, before extremes) {
+		if old := before.lastSeen; old.To > t.From {
 			found = append(found, violation(Overlap, t.Name, old.From, t.From,
 				"%v was still valid %v after %v had begun", old, (old.To-t.From).Round(time.Microsecond), t))
-		} else if old := earlier.lastPromised; old.Promised > t.From {
+		} else if old := before.lastPromised; old.Promised > t.From {
 			found = append(found, violation(Promise, t.Name, old.From, t.From,
 				"%v began while %v had %v left", t, old, (old.Promised-t.From).Round(time.Microsecond)))
 		}
+	})
+	return found
+}
+
+// eachWithMet visits each term with the earlier ones that it is proven to have met.
+func eachWithMet(terms []history.Term, visit func(t history.Term, met []history.Term)) {
+	var open []history.Term
+	for _, t := range terms {
+		open = slices.DeleteFunc(open, func(old history.Term) bool { return max(old.To, old.Promised) <= t.From })
+		visit(t, slices.DeleteFunc(slices.Clone(open), func(old history.Term) bool { return old.From >= t.To }))
+		open = append(open, t)
+	}
+}
+
+// checkLimit counts the shared terms that each one has met. Those have met one another
+// too, and intervals that meet in pairs have an instant in common.
+func checkLimit(terms []history.Term) (found []Violation) {
+	eachWithMet(slices.DeleteFunc(slices.Clone(terms), func(t history.Term) bool { return t.Limit == 0 }), func(t history.Term, met []history.Term) {
+		if len(met) >= t.Limit {
+			found = append(found, violation(Limit, t.Name, met[0].From, t.From, "%v began beside %v, though the limit is %d", t, met, t.Limit))
+		}
+	})
+	return found
+}
+
+func checkRisingTokens(terms []history.Term) (found []Violation) {
+	eachWithEarlier(terms, func(t history.Term, begun, _ extremes) {
 		// A higher token that was still seen after this term began is an overlap.
-		if old := ofFirst[begun].highest; old.Token > t.Token && t.Token > 0 && old.To <= t.From {
+		if old := begun.highest; old.Token > t.Token && t.Token > 0 && old.To <= t.From {
 			found = append(found, violation(Tokens, t.Name, old.From, t.From, "%v came after %v", t, old))
 		}
-	}
+	})
 	return found
 }
 

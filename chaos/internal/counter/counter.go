@@ -22,16 +22,17 @@ type Reply struct {
 // Counters serves the calls. A request is an event that names its term.
 type Counters struct {
 	record func(history.Event)
+	eraOf  func(history.Event) int
 
 	mu             sync.Mutex
-	fences, values map[string]int64
+	fences, values map[history.Sequence]int64
 }
 
 // Serve listens on loopback until the listener is closed, and records every write
-// and every refusal in the order in which they take effect.
-func Serve(record func(history.Event)) (net.Listener, error) {
+// and every refusal in the order in which they take effect. Each era has its own counters.
+func Serve(record func(history.Event), eraOf func(history.Event) int) (net.Listener, error) {
 	server := rpc.NewServer()
-	if err := server.Register(&Counters{record: record, fences: map[string]int64{}, values: map[string]int64{}}); err != nil {
+	if err := server.Register(&Counters{record: record, eraOf: eraOf, fences: map[history.Sequence]int64{}, values: map[history.Sequence]int64{}}); err != nil {
 		return nil, err
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -54,7 +55,8 @@ func Serve(record func(history.Event)) (net.Listener, error) {
 func (c *Counters) Read(request history.Event, reply *Reply) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	*reply = Reply{Accepted: c.admit(request), Value: c.values[request.Name]}
+	request.Era = c.eraOf(request)
+	*reply = Reply{Accepted: c.admit(request), Value: c.values[request.Sequence()]}
 	return nil
 }
 
@@ -62,19 +64,20 @@ func (c *Counters) Read(request history.Event, reply *Reply) error {
 func (c *Counters) Write(request history.Event, reply *Reply) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	request.Era = c.eraOf(request)
 	if reply.Accepted = c.admit(request); reply.Accepted {
-		c.values[request.Name] = request.Value
+		c.values[request.Sequence()] = request.Value
 		c.note(history.Counted, request)
 	}
 	return nil
 }
 
 func (c *Counters) admit(request history.Event) bool {
-	if request.Token < c.fences[request.Name] {
+	if request.Token < c.fences[request.Sequence()] {
 		c.note(history.Fenced, request)
 		return false
 	}
-	c.fences[request.Name] = request.Token
+	c.fences[request.Sequence()] = request.Token
 	return true
 }
 

@@ -17,7 +17,7 @@ func TestAnIncrementInsideAnother(t *testing.T) {
 		3: {"counted 3", "fenced 2"},
 	} {
 		events := make(chan history.Event, 4)
-		listener, err := counter.Serve(func(e history.Event) { events <- e })
+		listener, err := counter.Serve(func(e history.Event) { events <- e }, func(history.Event) int { return 0 })
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -15,9 +15,14 @@ type Kind string
 const (
 	// Started says that the process is ready for signals.
 	Started Kind = "started"
+	// Connected says that the process has opened its first session.
+	Connected Kind = "connected"
 	// Seen says that the term was valid at some instant from Since to At, and that
 	// it claimed to stay so until Until at least.
 	Seen Kind = "seen"
+	// Queued says that a read from Since to At showed the worker in the store's queue, while
+	// it still waited for the term. The ticket had been there for Waited.
+	Queued Kind = "queued"
 	// Yielded says that the term's work is returning while the term is valid, so
 	// the lease may be released from now on.
 	Yielded Kind = "yielded"
@@ -29,6 +34,8 @@ const (
 	Loaded Kind = "loaded"
 	// Ran says that Attempt at Tick has begun.
 	Ran Kind = "ran"
+	// Moved says that a handover or a drain, as Text says, has had the effect that the worker asked for.
+	Moved Kind = "moved"
 	// Resting says that the worker wants no name any more, but keeps its session.
 	Resting Kind = "resting"
 )
@@ -40,7 +47,8 @@ const (
 	// Fenced says that the counter refused a stale token.
 	Fenced Kind = "fenced"
 	// Fault says that the fault Text was in force from Since to At, on Worker or,
-	// if there is none, on the store.
+	// if there is none, on the store. For one that is meant to lose writes, Value is
+	// the number of names whose last checkpoint it took.
 	Fault Kind = "fault"
 	// Forgetful says that from Since to At the store may have lost what it acknowledged.
 	Forgetful Kind = "forgetful"
@@ -50,6 +58,13 @@ const (
 	Failed Kind = "failed"
 	// Census lists, in Left, what the store still shows once all workers rest.
 	Census Kind = "census"
+)
+
+// The moves that an operator makes.
+const (
+	Handover = "handover"
+	Drain    = "drain"
+	Resize   = "resize"
 )
 
 // Event is one line of the history. Times are on the host's monotonic clock.
@@ -64,6 +79,18 @@ type Event struct {
 	Term  string `json:"term,omitzero"`
 	Name  string `json:"name,omitzero"`
 	Token int64  `json:"token,omitzero"`
+	// Born is when the worker was handed the term. From it the harness tells the Era,
+	// which counts the times that the store had been rebuilt before the grant.
+	Born time.Duration `json:"born,omitzero"`
+	Era  int           `json:"era,omitzero"`
+	// Shared and Limit are what the term was asked for with.
+	Shared bool `json:"shared,omitzero"`
+	Limit  int  `json:"limit,omitzero"`
+	// Partitions is the count that the worker had, in the group that is resized.
+	Partitions int `json:"partitions,omitzero"`
+	// Asked is no later than any request that may have won the term. Only locks set it.
+	Asked  time.Duration `json:"asked,omitzero"`
+	Waited time.Duration `json:"waited,omitzero"`
 
 	Mark    Mark      `json:"mark,omitzero"`
 	Value   int64     `json:"value,omitzero"`
@@ -72,6 +99,15 @@ type Event struct {
 	Text    string    `json:"text,omitzero"`
 	Left    []string  `json:"left,omitzero"`
 }
+
+// Sequence is a name in one era. Only tokens of one sequence can be compared.
+type Sequence struct {
+	Name string
+	Era  int
+}
+
+// Sequence is the one that the event's token belongs to.
+func (e Event) Sequence() Sequence { return Sequence{e.Name, e.Era} }
 
 // Mark is the value of a checkpoint: its writer's token, and its number in that term.
 type Mark struct {

@@ -11,6 +11,11 @@ import (
 type Term struct {
 	ID, Worker, Name string
 	Token            int64
+	Era              int
+	// Shared, Limit, Partitions and Asked are as in [Event].
+	Shared            bool
+	Limit, Partitions int
+	Asked             time.Duration
 	// The term had begun by From, and had not ended before To. From is read after
 	// the first sighting and To before the last, so a pause can only shrink the
 	// interval. After a single sighting, To is the earlier.
@@ -20,7 +25,12 @@ type Term struct {
 	Promised time.Duration
 }
 
-func (t Term) String() string { return fmt.Sprintf("token %d of %s", t.Token, t.Worker) }
+func (t Term) String() string {
+	if t.Shared {
+		return fmt.Sprintf("shared token %d of %s", t.Token, t.Worker)
+	}
+	return fmt.Sprintf("token %d of %s", t.Token, t.Worker)
+}
 
 // Terms returns each name's terms, in the order of From.
 func Terms(events []Event) map[string][]Term {
@@ -29,7 +39,10 @@ func Terms(events []Event) map[string][]Term {
 		t, known := byID[e.Term]
 		switch {
 		case e.Kind == Seen && !known:
-			byID[e.Term] = Term{ID: e.Term, Worker: e.Worker, Name: e.Name, Token: e.Token, From: e.At, To: e.Since, Promised: e.Until}
+			byID[e.Term] = Term{
+				ID: e.Term, Worker: e.Worker, Name: e.Name, Token: e.Token, Era: e.Era,
+				Shared: e.Shared, Limit: e.Limit, Partitions: e.Partitions, Asked: e.Asked, From: e.At, To: e.Since, Promised: e.Until,
+			}
 		case e.Kind == Seen:
 			t.To, t.Promised = e.Since, max(t.Promised, e.Until)
 			byID[e.Term] = t
@@ -43,7 +56,12 @@ func Terms(events []Event) map[string][]Term {
 		byName[t.Name] = append(byName[t.Name], t)
 	}
 	for _, terms := range byName {
-		slices.SortFunc(terms, func(a, b Term) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.ID, b.ID)) })
+		SortTerms(terms)
 	}
 	return byName
+}
+
+// SortTerms puts them in the order of From.
+func SortTerms(terms []Term) {
+	slices.SortFunc(terms, func(a, b Term) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.ID, b.ID)) })
 }

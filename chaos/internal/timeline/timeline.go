@@ -21,7 +21,7 @@ const (
 	charWidth       = 6.2
 	mostListed      = 20
 
-	alarm, excused, faultGrey = "#d00000", "#b58900", "#666"
+	alarm, lossAmber, faultGrey = "#d00000", "#b58900", "#666"
 )
 
 // No worker is red, which marks violations.
@@ -48,14 +48,11 @@ func Draw(title string, began time.Duration, setup check.Setup, events []history
 		c.length = max(c.length, e.At-began)
 	}
 	c.width = max(leastWidth, c.length.Seconds()*pixelsPerSecond)
-	violations = slices.Concat(
-		slices.DeleteFunc(slices.Clone(violations), func(v check.Violation) bool { return v.Excused }),
-		slices.DeleteFunc(slices.Clone(violations), func(v check.Violation) bool { return !v.Excused }))
 
 	c.heading("Faults")
 	c.faults(events, violations)
 	c.heading("Terms")
-	c.terms(setup.Names, events, violations)
+	c.terms(slices.Concat(setup.Names, setup.Shared), events, violations)
 	bottom := c.y
 	c.list(violations)
 
@@ -92,7 +89,7 @@ func (c *canvas) faults(events []history.Event, violations []check.Violation) {
 			row := cmp.Or(e.Worker, "store")
 			bars[row] = append(bars[row], bar{e.Since, e.At, faultGrey, e.Text, e.Text})
 		case history.Forgetful:
-			bars["store"] = append(bars["store"], bar{e.Since, e.At, excused, "may lose writes", "may lose writes"})
+			bars["store"] = append(bars["store"], bar{e.Since, e.At, lossAmber, "may lose writes", "may lose writes"})
 		}
 	}
 	for _, row := range append([]string{"store"}, c.workers...) {
@@ -158,9 +155,9 @@ func (c *canvas) marks(name string, height float64, violations []check.Violation
 		}
 		x := c.x(v.At)
 		fmt.Fprintf(c, `<path d="M%.1f %.0fv%.0f" stroke="%s" stroke-width="2"><title>%s</title></path>`+"\n",
-			x, c.y-1, height+3, colourOf(v), html.EscapeString(c.describe(v)))
+			x, c.y-1, height+3, alarm, html.EscapeString(c.describe(v)))
 		if i < mostListed && x > taken {
-			c.text(x, c.y+height+12, `text-anchor="middle" font-weight="bold" fill="`+colourOf(v)+`"`, fmt.Sprint(i+1))
+			c.text(x, c.y+height+12, `text-anchor="middle" font-weight="bold" fill="`+alarm+`"`, fmt.Sprint(i+1))
 			taken, extra = x+2.5*charWidth, 12
 		}
 	}
@@ -170,25 +167,14 @@ func (c *canvas) marks(name string, height float64, violations []check.Violation
 func (c *canvas) list(violations []check.Violation) {
 	c.heading(fmt.Sprintf("Violations: %d", len(violations)))
 	for i, v := range violations[:min(len(violations), mostListed)] {
-		c.text(left-8, c.y+12, `text-anchor="end" font-weight="bold" fill="`+colourOf(v)+`"`, fmt.Sprint(i+1))
+		c.text(left-8, c.y+12, `text-anchor="end" font-weight="bold" fill="`+alarm+`"`, fmt.Sprint(i+1))
 		c.text(left, c.y+12, "", c.describe(v))
 		c.y += lane
 	}
 }
 
 func (c *canvas) describe(v check.Violation) string {
-	text := fmt.Sprintf("%.2f s, %s: %s: %s", (v.At - c.began).Seconds(), v.Rule, v.Name, v.Text)
-	if v.Excused {
-		text += " (excused)"
-	}
-	return text
-}
-
-func colourOf(v check.Violation) string {
-	if v.Excused {
-		return excused
-	}
-	return alarm
+	return fmt.Sprintf("%.2f s, %s: %s: %s", (v.At - c.began).Seconds(), v.Rule, v.Name, v.Text)
 }
 
 func (c *canvas) heading(text string) {

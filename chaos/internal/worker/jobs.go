@@ -17,6 +17,9 @@ import (
 const (
 	Group   = "shard"
 	CronJob = "cron"
+	// Catalog is a read-write lock, and Partner a semaphore that is sometimes locked whole.
+	Catalog = "catalog"
+	Partner = "partner"
 )
 
 var (
@@ -27,6 +30,8 @@ var (
 	Led = slices.Concat(elections, partitions)
 	// BusyLocks nearly always have waiters.
 	BusyLocks = numbered("lock-", 2)
+	// SharedLocks have shared and exclusive terms.
+	SharedLocks = []string{Catalog, Partner}
 	// RareLocks are seldom asked for twice, so nothing covers up an orphan among them.
 	RareLocks = numbered("invoice-", 200)
 )
@@ -41,7 +46,7 @@ func numbered(prefix string, count int) (names []string) {
 type job func(context.Context) error
 
 func (w *worker) jobs() []job {
-	jobs := []job{w.ownPartitions, w.runCron, w.takeLocks(BusyLocks, 2*time.Second), w.takeLocks(RareLocks, 20*time.Millisecond)}
+	jobs := append(w.lockJobs(), w.ownPartitions, w.runCron, w.resize, w.operate)
 	for _, name := range elections {
 		jobs = append(jobs, w.stand(w.client.Election(name)))
 	}
@@ -64,23 +69,6 @@ func (w *worker) ownPartitions(ctx context.Context) error {
 		w.begin(t).work(ctx)
 		return nil
 	})
-}
-
-// takeLocks gives up on some waits, which leaves requests in flight that nobody wants.
-func (w *worker) takeLocks(names []string, longestWait time.Duration) job {
-	return func(ctx context.Context) error {
-		for sleep(ctx, rand.N(1500*time.Millisecond)) {
-			t, err := w.client.Lock(names[rand.N(len(names))]).Acquire(ctx, simba.MaxWait(1+rand.N(longestWait)))
-			if tolerate(err); err != nil {
-				continue
-			}
-			holding, cancel := context.WithTimeout(ctx, rand.N(500*time.Millisecond))
-			w.begin(t.Term).work(holding)
-			cancel()
-			tolerate(t.Close())
-		}
-		return nil
-	}
 }
 
 // runCron fails some runs, so that ticks have several attempts.

@@ -18,27 +18,45 @@ const (
 	stepEvery = 700 * time.Millisecond
 )
 
-// tenure is what a worker does under one term.
+// tenure is what a worker does under one term, and while it waits for it.
 type tenure struct {
 	*worker
+	id, name string
+	// shared and limit are what was asked for, so the checker does not take the term's word for them.
+	shared bool
+	limit  int
+	asked  time.Duration
+	// partitions is set in the group that is resized.
+	partitions int
+
 	term *simba.Term
-	id   string
+	born time.Duration
 	seq  int64
 }
 
-func (w *worker) begin(t *simba.Term) *tenure {
-	return &tenure{worker: w, term: t, id: fmt.Sprintf("%s.%d/%d", w.Name, w.Life, w.terms.Add(1))}
+func (w *worker) expect(name string) *tenure {
+	return &tenure{worker: w, name: name, id: fmt.Sprintf("%s.%d/%d", w.Name, w.Life, w.terms.Add(1))}
+}
+
+func (w *worker) begin(t *simba.Term) *tenure { return w.expect(t.Name()).granted(t) }
+
+func (t *tenure) granted(term *simba.Term) *tenure {
+	t.term, t.born = term, history.Now()
+	return t
 }
 
 func (t *tenure) describe(e history.Event) history.Event {
-	e.Worker, e.Term, e.Name, e.Token = t.Name, t.id, t.term.Name(), t.term.Token()
+	e.Worker, e.Term, e.Name, e.Shared, e.Limit, e.Asked, e.Partitions = t.Name, t.id, t.name, t.shared, t.limit, t.asked, t.partitions
+	if t.term != nil {
+		e.Token, e.Born = t.term.Token(), t.born
+	}
 	return e
 }
 
 func (t *tenure) report(e history.Event) { t.print(t.describe(e)) }
 
-// work counts and checkpoints until ctx ends. The term is watched on a goroutine
-// of its own, which no call to the store holds up.
+// work lasts until ctx ends, and writes if the term is exclusive. The term is watched on a
+// goroutine of its own, which no call to the store holds up.
 func (t *tenure) work(ctx context.Context) {
 	if !t.look() {
 		return
@@ -49,22 +67,30 @@ func (t *tenure) work(ctx context.Context) {
 		for sleep(watching, lookEvery) && t.look() {
 		}
 	})
-	for loaded := false; ; {
-		loaded = loaded || t.load()
-		t.count(ctx)
-		t.save()
-		if !sleep(ctx, stepEvery/2) {
-			break
-		}
+	if t.shared {
+		<-ctx.Done()
+	} else {
+		t.write(ctx)
 	}
 	stop()
 	watcher.Wait()
 	if t.look() {
 		t.report(history.Event{Kind: history.Yielded})
 	}
-	if t.Rogue {
+	if t.Rogue && !t.shared {
 		if _, already := t.usurped.LoadOrStore(t.term.Name(), true); !already {
 			go t.usurp()
+		}
+	}
+}
+
+func (t *tenure) write(ctx context.Context) {
+	for loaded := false; ; {
+		loaded = loaded || t.load()
+		t.count(ctx)
+		t.save()
+		if !sleep(ctx, stepEvery/2) {
+			return
 		}
 	}
 }

@@ -17,6 +17,13 @@ import (
 	"time"
 
 	"github.com/simba-go/simba"
+	_ "github.com/simba-go/simba/backend/etcd"          // registers its URL schemes
+	_ "github.com/simba-go/simba/backend/kubernetes"    // likewise
+	_ "github.com/simba-go/simba/backend/mysql"         // likewise
+	_ "github.com/simba-go/simba/backend/postgres"      // likewise
+	_ "github.com/simba-go/simba/backend/redis/goredis" // likewise
+	_ "github.com/simba-go/simba/backend/sqlite"        // likewise
+	_ "github.com/simba-go/simba/backend/zookeeper"     // likewise
 	"github.com/simba-go/simba/chaos/internal/history"
 )
 
@@ -29,7 +36,10 @@ type Config struct {
 	Name  string
 	Life  int
 	Lease time.Duration
-	Store Store
+	// Workers is their number. Their names are their hosts', from "w1" on.
+	Workers int
+	// Store is a URL that leads through the worker's own proxies.
+	Store string
 	// Counter is the address of the fenced counters.
 	Counter string
 	// Rogue makes it carry on under its first term of each name for ever.
@@ -43,7 +53,8 @@ type worker struct {
 	terms   atomic.Int64
 	usurped sync.Map // the names that a rogue carries on under
 
-	printing sync.Mutex
+	connected sync.Once
+	printing  sync.Mutex
 }
 
 // RunIfAsked runs a worker and exits, if this process was started as one. A byte
@@ -71,7 +82,9 @@ func run(config string) (err error) {
 		return err
 	}
 	// With no drain timeout, a lease is never released before its work has said so.
-	if w.client, err = w.Store.open(simba.WithLeaseDuration(w.Lease), simba.WithDrainTimeout(0)); err != nil {
+	w.client, err = simba.Open(w.Store, simba.WithLeaseDuration(w.Lease), simba.WithDrainTimeout(0), simba.WithListener(w.listen),
+		simba.WithMetadata(map[string]string{"host": w.Name}))
+	if err != nil {
 		return err
 	}
 	alive, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
@@ -91,6 +104,12 @@ func run(config string) (err error) {
 	w.print(history.Event{Kind: history.Resting})
 	<-alive.Done()
 	return w.client.Close()
+}
+
+func (w *worker) listen(e simba.Event) {
+	if e.Type == simba.EventSessionOpened {
+		w.connected.Do(func() { w.print(history.Event{Kind: history.Connected}) })
+	}
 }
 
 // print does not buffer: a line that it has returned from survives SIGKILL.

@@ -1,3 +1,0 @@
-// Package formattest checks that stores which earlier releases wrote still open
-// whole. It has only tests; docs/storage.md says how their data is kept.
-package formattest

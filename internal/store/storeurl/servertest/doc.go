@@ -1,0 +1,2 @@
+// Package servertest tests the connection strings of all stores on real servers.
+package servertest
