@@ -88,7 +88,7 @@ func (e *Election) Start(callbacks Callbacks, opts ...RunOption) error {
 		return err
 	}
 	r.begin = func(t *Term) {
-		r.launch(r.values, t, func(context.Context) {
+		r.launch(r.values(), t, func(context.Context) {
 			if callbacks.OnElected != nil {
 				t.callBack(func() { callbacks.OnElected(t) })
 			}

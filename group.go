@@ -37,7 +37,7 @@ func (g *Group) run(ctx context.Context, work PartitionWork, schedule *Schedule,
 	}
 	r := g.client.newRole(ctx, engine.Role{Kind: engine.Group, Name: g.name, DrainTimeout: s.drain, Partitions: g.partitions, Even: s.even})
 	r.giveDuty(s, schedule)
-	forPartition := func(ctx context.Context, t *Term) error { return work(ctx, t, t.core.Partition) }
+	forPartition := func(ctx context.Context, t *Term) error { return work(ctx, t, t.core.Partition()) }
 	return r.run(ctx, func(ctx context.Context, t *Term) { follow(ctx, r, t, forPartition) })
 }
 

@@ -188,10 +188,7 @@ func (r *role) waitError(cause engine.WaitCause) error {
 
 // LockTerm is the term of an acquired lock. It must be released, from any
 // goroutine, and may be released any number of times.
-type LockTerm struct {
-	*Term
-	role *role
-}
+type LockTerm struct{ *Term }
 
 // Release ends the term at once, and waits until the store has freed the lease.
 // The context only limits that wait: the release goes on behind it.

@@ -13,8 +13,7 @@ type role struct {
 	engine.Role
 	client *Client
 	end    ending
-	// values is the parent of its terms' contexts. It never ends.
-	values context.Context
+	origin context.Context // the caller's
 	// begin, if set, starts the work of a new term, under the client's lock.
 	begin func(*Term)
 
@@ -27,10 +26,13 @@ type role struct {
 }
 
 func (c *Client) newRole(ctx context.Context, spec engine.Role) *role {
-	r := &role{Role: spec, client: c, values: context.WithoutCancel(ctx)}
+	r := &role{Role: spec, client: c, origin: ctx}
 	r.Runner, r.terms = r, make([]*Term, max(spec.Partitions, 1))
 	return r
 }
+
+// values is the parent of its terms' contexts. It never ends.
+func (r *role) values() context.Context { return context.WithoutCancel(r.origin) }
 
 func (r *role) start() (err error) {
 	r.client.step(func() { err = r.startLocked() })
@@ -62,10 +64,10 @@ func (r *role) abort(err error) {
 func (r *role) Notify(n engine.Notice) {
 	switch n.Kind {
 	case engine.Elected:
-		t := &Term{core: n.Term, client: r.client, values: r.values}
-		r.terms[n.Term.Partition], t.lead = t, r.duty.newLead(t)
+		t := &Term{core: n.Term, client: r.client, role: r}
+		r.terms[n.Term.Partition()], t.lead = t, r.duty.newLead(t)
 		if r.Kind == engine.Lock {
-			r.held = LockTerm{Term: t, role: r}
+			r.held = LockTerm{t}
 		}
 		if r.begin != nil {
 			r.begin(t)
@@ -78,12 +80,12 @@ func (r *role) Notify(n engine.Notice) {
 			}
 		}
 	case engine.Finishing:
-		r.terms[n.Term.Partition].lead.beginFinish()
+		r.terms[n.Term.Partition()].lead.beginFinish()
 	case engine.Draining:
-		r.terms[n.Term.Partition].drain()
+		r.terms[n.Term.Partition()].drain()
 	case engine.Revoked:
-		r.terms[n.Term.Partition].revoke()
-		r.terms[n.Term.Partition] = nil
+		r.terms[n.Term.Partition()].revoke()
+		r.terms[n.Term.Partition()] = nil
 	case engine.Refused:
 		r.fatal = r.waitError(*n.WaitCause)
 	case engine.Drained:
@@ -141,7 +143,7 @@ func (r *role) forgetIfOver() {
 // setWork gives the role work for each term.
 func (r *role) setWork(work func(context.Context, *Term)) {
 	r.begin = func(t *Term) {
-		r.launch(r.values, t, func(ctx context.Context) { work(ctx, t) })
+		r.launch(r.values(), t, func(ctx context.Context) { work(ctx, t) })
 	}
 }
 

@@ -168,7 +168,7 @@ func (c *Client) Snapshot() (s Snapshot) {
 func groupSnapshot(view engine.RoleView, unhealthy error) GroupSnapshot {
 	group := GroupSnapshot{Name: view.Role.Name, Status: statuses[view.Status], Partitions: view.Role.Partitions, Members: view.Members, Unhealthy: unhealthy}
 	for i, t := range view.Terms {
-		group.Held = append(group.Held, PartitionSnapshot{Partition: t.Partition, Token: t.Token, Leaving: view.Leaving[i]})
+		group.Held = append(group.Held, PartitionSnapshot{Partition: t.Partition(), Token: t.Token, Leaving: view.Leaving[i]})
 	}
 	return group
 }

@@ -53,7 +53,7 @@ var kinds = [...]Kind{engine.Election: KindElection, engine.Lock: KindLock, engi
 type Term struct {
 	core   *engine.Term
 	client *Client
-	values context.Context
+	role   *role
 	life   atomic.Pointer[life] // made on first use, which most locks never come to
 	writes atomic.Pointer[stateWrites]
 	lead   *lead // nil unless it keeps a journal
@@ -107,7 +107,7 @@ func (t *Term) Context() context.Context {
 	t.client.mu.Lock()
 	defer t.client.mu.Unlock()
 	if t.life.Load() == nil {
-		ctx, end := context.WithCancelCause(fencing.With(t.heldIn(t.values), fenceable{t}))
+		ctx, end := context.WithCancelCause(fencing.With(t.heldIn(t.role.values()), fenceable{t}))
 		if t.revoked {
 			end(t.expired(0))
 		}
@@ -165,7 +165,7 @@ func (t *Term) revoke() {
 func (t *Term) event(of EventType) Event {
 	event := Event{Type: of, Session: t.core.SessionID(), Name: t.Name(), Kind: kinds[t.core.Kind], Token: t.Token(), Shared: t.Shared()}
 	if t.core.Kind == engine.Group {
-		event.Group, event.Partition = t.core.Role().Name, t.core.Partition
+		event.Group, event.Partition = t.core.Role().Name, t.core.Partition()
 	}
 	return event
 }

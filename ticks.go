@@ -55,7 +55,7 @@ func (r *role) jobFor(s Schedule, t *Term) *calendar.Job {
 	if duty.jobs == nil {
 		duty.jobs = make([]jobMemory, len(r.terms))
 	}
-	j := &duty.jobs[t.core.Partition]
+	j := &duty.jobs[t.core.Partition()]
 	if j.Job == nil {
 		j.Job = t.newJob(s, duty.started)
 		j.Limited = duty.places != nil

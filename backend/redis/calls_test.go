@@ -105,6 +105,7 @@ func TestTheIndexNeverLacksATTL(t *testing.T) {
 		if ttl := raw.PTTL(ctx, index).Val(); ttl <= 0 {
 			t.Errorf("the index has the TTL %v", ttl)
 		}
+		same(t, "the index's encoding", raw.ObjectEncoding(ctx, index).Val(), "skiplist")
 		s.release(leases...)
 	}
 	same(t, "leases", len(s.keepAlive().Leases), 0)

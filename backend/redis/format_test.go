@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -67,7 +66,7 @@ func TestOurKeysFollowTheFormat(t *testing.T) {
 		check(t, err)
 		same(t, "message", message.Payload, "released")
 		same(t, "freed lease", raw.HGetAll(ctx, key).Val(), map[string]string{"session": "", "token": token, "expires": "0", "state:slot": token + ":7:a:b"})
-		same(t, "index entries", slices.DeleteFunc(raw.ZRange(ctx, sessionKey+":leases", 0, -1).Val(), func(member string) bool { return member == "" }), []string{})
+		same(t, "index entries", raw.ZCount(ctx, sessionKey+":leases", "-inf", "(inf").Val(), 0)
 
 		s.take(name)
 		check(t, s.Close(ctx))

@@ -73,9 +73,9 @@ func TestOnlyWhatRetryingCannotMendIsARefusal(t *testing.T) {
 			}
 
 			set("requirepass", "secret")
-			anonymous := onURL(t, "redis://"+addr)
-			wantRefusal(t, openError(t, anonymous), "unauthenticated")
-			_, err := anonymous.Holders(t.Context(), backend.HoldersRequest{Names: []string{"job"}})
+			// The server hangs up after this refusal, so the next call must not reuse its connection.
+			wantRefusal(t, openError(t, onURL(t, "redis://"+addr)), "unauthenticated")
+			_, err := onURL(t, "redis://"+addr).Holders(t.Context(), backend.HoldersRequest{Names: []string{"job"}})
 			wantRefusal(t, err, "NOAUTH")
 		})
 	}

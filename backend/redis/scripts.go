@@ -52,13 +52,13 @@ var (
 	sweepDeleteScript = newScript(smallRecords/2, "stale", "now", "decimal", "queue", "sweep_delete")
 	sweepSaveScript   = newScript(1, "now", "decimal", "sweep_save")
 
-	acquireScript       = newScript(smallRecords, "admit_together", "clock", "grant_free", "decimal", "record", "grant", "queue", "acquire")
-	acquireBySlotScript = newScript(1, "info", "admit_by_slot", "clock", "grant_free", "decimal", "record", "grant", "queue", "acquire")
+	acquireScript       = newScript(smallRecords, "admit_together", "clock", "filler", "grant_free", "decimal", "record", "grant", "queue", "acquire")
+	acquireBySlotScript = newScript(1, "info", "admit_by_slot", "clock", "filler", "grant_free", "decimal", "record", "grant", "queue", "acquire")
 	renewLeasesScript   = newScript(smallRecords, "own", "live", "now", "decimal", "record", "renew_leases")
 	releaseScript       = newScript(smallRecords, "own", "free", "release", "now", "decimal", "queue", "tickets", "wake", "release_queued")
 	holdersScript       = newScript(smallRecords, "now", "decimal", "record", "holders", "queue", "list_queues")
 	breakScript         = newScript(1, "now", "decimal", "record", "free", "queue", "tickets", "wake", "remove", "break")
-	listLeasesScript    = newScript(1, "now", "decimal", "record", "list_leases")
+	listLeasesScript    = newScript(1, "now", "decimal", "record", "filler", "list_leases")
 	enrolLeasesScript   = newScript(1, "now", "decimal", "enrol_leases")
 	forgetLeasesScript  = newScript(1, "now", "decimal", "forget_leases")
 

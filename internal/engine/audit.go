@@ -18,7 +18,7 @@ func (e *Engine) Audit() (err error) {
 	var leases, allShares, locksHeld, undrained int
 	ending, releasing, overdue := map[*Role]int{}, map[*Role]int{}, map[string]int{}
 	terms, held := map[*Role]int{}, map[*set]int{}
-	for _, l := range e.allLeases.items() {
+	for l := range e.allLeases.all {
 		if leases++; l.share != nil {
 			shares[l.share.line]++
 			allShares++
@@ -26,14 +26,14 @@ func (e *Engine) Audit() (err error) {
 				stale[l.share.line]++
 			}
 		}
-		bids, tries := l.queue.items(), 0
-		for _, b := range bids {
-			if b.role.Try {
+		var bids, tries int
+		for b := range l.queue.all {
+			if bids++; b.role.Try {
 				tries++
 			}
 		}
-		same("queue.length", l.name, l.queue.length, len(bids))
-		same("tries", l.name, l.tries, tries)
+		same("queue.length", l.name, l.queue.length, bids)
+		same("tries", l.name, int(l.tries), tries)
 		if l.releasedBy != nil {
 			releasing[l.releasedBy.role]++
 		}
@@ -51,7 +51,7 @@ func (e *Engine) Audit() (err error) {
 			terms[b.role]++
 		}
 	}
-	for _, r := range e.allRoles.items() {
+	for r := range e.allRoles.all {
 		same("ending", r.Name, int(r.ending), ending[r])
 		same("releasing", r.Name, int(r.releasing), releasing[r])
 		if d := r.Duty; d != nil {
@@ -69,14 +69,14 @@ func (e *Engine) Audit() (err error) {
 	}
 	same("allLeases.length", "the engine", e.allLeases.length, leases)
 	same("len(leaseByName)", "the engine", len(e.leaseByName), leases-allShares)
-	for _, t := range e.allTickets.items() {
+	for t := range e.allTickets.all {
 		if t.state == leaving {
 			leavers[t.line]++
 		}
 	}
-	for _, ln := range e.allLines.items() {
+	for ln := range e.allLines.all {
 		tries := 0
-		for _, t := range ln.waiting.items() {
+		for t := range ln.waiting.all {
 			if t.bid.role.Try {
 				tries++
 			}

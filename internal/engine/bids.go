@@ -10,8 +10,7 @@ import (
 // bid is a role's request for one term of one name. It waits in the lease's
 // queue, then owns the name locally until its work has returned.
 type bid struct {
-	role      *Role
-	partition int
+	role *Role
 	// lease is nil while the bid waits with a ticket.
 	lease  *lease
 	ticket *ticket
@@ -31,6 +30,7 @@ type bid struct {
 	overdue      bool   // the drain timed out, and the work still runs
 	busy         uint8  // how often the one attempt found the record locked
 	giveUp       Reason // why the bid was withdrawn
+	partition    int32
 	// timer is for the last look while the bid waits, and then for the ends of its finish and its drain.
 	timer timer
 }
@@ -42,11 +42,11 @@ func (b *bid) name() string {
 	if b.role.Kind == Group && !strings.HasPrefix(b.lease.name, names.EncodedPrefix) {
 		return b.lease.name
 	}
-	return b.role.termName(b.partition)
+	return b.role.termName(int(b.partition))
 }
 
 func (e *Engine) addBid(r *Role, partition int) {
-	b := &bid{role: r, partition: partition, serial: e.nextSerial(), madeAt: e.now}
+	b := &bid{role: r, partition: int32(partition), serial: e.nextSerial(), madeAt: e.now}
 	r.current[partition] = b
 	if r.Shared {
 		e.addSharedBid(b, r.leaseName(partition))
@@ -136,7 +136,7 @@ func (e *Engine) waitCause(b *bid) WaitCause {
 	}
 	switch {
 	case l != nil && l.owner != nil:
-		return WaitCause{Holder: l.holder, Own: true}
+		return WaitCause{Holder: l.holder.inFull(), Own: true}
 	case ln != nil && ln.shares > 0 && (!b.role.Shared || seen.err == nil && e.storeErr == nil):
 		return WaitCause{Holder: backend.Holder{Shared: true}, Own: true}
 	case seen.err != nil:
@@ -144,13 +144,13 @@ func (e *Engine) waitCause(b *bid) WaitCause {
 	case e.wait.isSet() && e.storeErr == nil && !known:
 		return WaitCause{Err: &backend.RecoveringError{Recovery: e.currentRecovery()}}
 	case seen.takenAt > b.serial && b.role.Try:
-		return WaitCause{Holder: seen.holder}
+		return WaitCause{Holder: seen.holder.inFull()}
 	case e.storeErr != nil:
 		return WaitCause{Err: e.storeErr}
 	case seen.takenAt > b.serial || known:
-		return WaitCause{Holder: seen.holder}
+		return WaitCause{Holder: seen.holder.inFull()}
 	case ln != nil && ln.waiting.length > 0 && b.role.Try && ln.waiting.head.item.bid != b:
-		return WaitCause{Holder: ln.holder}
+		return WaitCause{Holder: ln.holder.inFull()}
 	case e.waitEnded > b.serial:
 		// The recovery took up the time, and the store has only just been asked.
 		return WaitCause{Err: &backend.RecoveringError{Recovery: e.latestRecovery()}}
@@ -164,10 +164,10 @@ func (e *Engine) adopt(l *lease, b *bid) {
 	e.dequeue(b)
 	b.lease = l
 	b.term = &Term{
-		Name: b.name(), Token: l.token, Kind: r.Kind, Shared: r.Shared, Partition: b.partition, Recovery: e.beforeGrants, session: e.session, bid: b,
+		Name: b.name(), Token: l.token, Kind: r.Kind, Shared: r.Shared, Recovery: e.beforeGrants, session: e.session, bid: b,
 	}
 	b.working, b.adoptedAt, l.lostOurTerm = true, e.now, false
-	l.owner, l.holder = b, backend.Holder{Session: e.session.id, Token: l.token}
+	l.owner, l.holder = b, sighting{session: e.session.id, token: l.token}
 	if r.Kind == Lock {
 		e.locksHeld++
 	}
@@ -222,7 +222,7 @@ func (e *Engine) lose(b *bid, reason Reason) {
 	default:
 		// The new bid queues behind this one, until its work has returned.
 		if e.mayBegin(r) {
-			e.addBid(r, b.partition)
+			e.addBid(r, int(b.partition))
 		}
 		e.retire(b)
 	}

@@ -46,3 +46,9 @@ func (c *chain[T]) items() []T {
 	}
 	return items
 }
+
+// all is for a caller that does not change the chain.
+func (c *chain[T]) all(yield func(T) bool) {
+	for l := c.head; l != nil && yield(l.item); l = l.next {
+	}
+}

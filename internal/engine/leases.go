@@ -28,10 +28,8 @@ type lease struct {
 	name  string // as it is stored
 	link  link[*lease]
 	queue chain[*bid]
-	tries int  // bids in the queue that make one attempt
 	owner *bid // the bid whose term or work has the name
 
-	phase      phase
 	token      int64  // the session's latest grant
 	answeredAt uint64 // when the store last answered an acquire or release
 	releasedBy *bid
@@ -39,20 +37,39 @@ type lease struct {
 
 	// share is set if this is not the name's record, but that of one share of it.
 	share *ticket
+
+	tries int32 // bids in the queue that make one attempt
+	phase phase
 	// byTicket says that the name is being acquired for the front of its line.
 	byTicket bool
-
-	lastSeen
 	// lostOurTerm says that this node's latest term of the name ended in a loss.
 	lostOurTerm bool
+
+	lastSeen
 	waitState
 }
 
 // lastSeen is what the store last said of a name.
 type lastSeen struct {
-	err     error          // why the last call failed
-	holder  backend.Holder // the last one seen
-	takenAt uint64         // when the name was last known to be taken
+	err     error // why the last call failed
+	holder  sighting
+	takenAt uint64 // when the name was last known to be taken
+}
+
+// sighting is a holder in less room, since every idle lock has one.
+type sighting struct {
+	session string
+	token   int64
+	whole   *backend.Holder // nil if that is all there is to know
+}
+
+func sight(holder backend.Holder) sighting { return sighting{holder.Session, holder.Token, &holder} }
+
+func (s sighting) inFull() backend.Holder {
+	if s.whole != nil {
+		return *s.whole
+	}
+	return backend.Holder{Session: s.session, Token: s.token}
 }
 
 // leases is the engine's state about names.
@@ -91,7 +108,7 @@ func (e *Engine) review(l *lease) {
 		e.reviewShare(l)
 		return
 	}
-	if l.queue.length > l.tries && e.mustQueue(l) {
+	if l.queue.length > int(l.tries) && e.mustQueue(l) {
 		e.moveToLine(l)
 	}
 	ln := e.lineByName[l.name]
@@ -209,7 +226,7 @@ func (e *Engine) acquired(call *Call, reply *Reply) {
 func (e *Engine) answered(l *lease, call *Call, answer backend.Answer) {
 	switch outcome := answer.Outcome; {
 	case outcome == backend.Held:
-		l.holder, l.takenAt, l.contended = answer.Holder, e.nextSerial(), true
+		l.holder, l.takenAt, l.contended = sight(answer.Holder), e.nextSerial(), true
 		// A TryAcquire that began after this call was sent gets a call of its own: its
 		// caller may have seen the holder release the name in between.
 		e.refuseTries(l, func(b *bid) bool { return b.serial < call.serial })
@@ -222,7 +239,7 @@ func (e *Engine) answered(l *lease, call *Call, answer backend.Answer) {
 			e.waitFor(l, answer.Holder)
 		}
 	case outcome == backend.Busy:
-		l.holder, l.takenAt = backend.Holder{}, e.nextSerial()
+		l.holder, l.takenAt = sighting{}, e.nextSerial()
 		e.refuseTries(l, func(b *bid) bool { b.busy++; return b.busy > maxBusyRetries })
 		e.retryLater(l)
 	case outcome == backend.Failed && answer.Err != nil:
@@ -247,7 +264,7 @@ func (e *Engine) takeGrant(l *lease, call *Call, answer backend.Answer, b *bid) 
 		// lost. Nothing is kept of past terms, so none is adopted.
 	case call.serial < e.lossSerial:
 		// The store may have made this grant after a loss that it had not heard of yet.
-	case b.role.Duty != nil && (!e.isChecked(call) || e.declines(b, l.holder.Session)):
+	case b.role.Duty != nil && (!e.isChecked(call) || e.declines(b, l.holder.session)):
 	default:
 		if answer.Token <= l.lastToken {
 			e.publish(Event{Kind: TokenFell, Name: b.name(), Role: b.role.Kind, Token: answer.Token,
@@ -331,7 +348,7 @@ func (e *Engine) refuseTriesForRelease(l *lease) {
 	if ln := e.lineByName[l.name]; ln != nil {
 		for _, t := range ln.tries.items() {
 			if t.bid != nil {
-				e.refuseFor(t.bid, WaitCause{Err: l.err, Holder: l.holder})
+				e.refuseFor(t.bid, WaitCause{Err: l.err, Holder: l.holder.inFull()})
 			}
 		}
 	}

@@ -45,18 +45,19 @@ type Role struct {
 	DrainTimeout time.Duration
 	// WaitEnds is when a lock's caller will give up, or zero.
 	WaitEnds Time
-	// Partitions and Even describe a group.
-	Partitions int
-	Even       bool
-	Kind       Kind
-	Style      Style
-	// Shared makes a lock one that up to Limit holders share, or any number for 0.
-	Shared bool
-	Limit  int
-	// Try limits a lock to one attempt.
-	Try bool
 	// Duty may be nil. An election or a group then gets a plain one.
 	Duty *Duty
+	// Partitions is a group's count.
+	Partitions int
+	// Shared makes a lock one that up to Limit holders share, or any number for 0.
+	Limit  int
+	Shared bool
+	// Even asks for the even spread of the partitions.
+	Even  bool
+	Kind  Kind
+	Style Style
+	// Try limits a lock to one attempt.
+	Try bool
 
 	stage    stage
 	timedOut bool

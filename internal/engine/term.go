@@ -24,16 +24,15 @@ func (r Reason) IsLoss() bool { return r > SteppedDown }
 
 // Term is one tenure of a name. It is safe for concurrent use, and takes no lock.
 type Term struct {
-	Name      string
-	Token     int64
-	Partition int
-	Kind      Kind
-	Shared    bool
+	Name  string
+	Token int64
 	// Recovery is the store's latest before the grant, or nil.
 	Recovery *backend.Recovery
+	Kind     Kind
+	Shared   bool
 
-	aloneUntil Time
 	reason     atomic.Int32
+	aloneUntil Time
 	session    *session
 	bid        *bid
 }
@@ -62,6 +61,9 @@ func (t *Term) AloneUntil() Time { return t.aloneUntil }
 
 // Role is the one that the term was granted to.
 func (t *Term) Role() *Role { return t.bid.role }
+
+// Partition is 0 outside a group.
+func (t *Term) Partition() int { return int(t.bid.partition) }
 
 // StateStore belongs to the session that the term was granted to, and may be nil.
 func (t *Term) StateStore() backend.StateStore { return t.session.abilities.StateStore }

@@ -243,8 +243,8 @@ func (e *Engine) waitInLine(ln *line, call *Call, answer *backend.TicketAnswer) 
 		e.refuseTicketTries(ln, func(b *bid) bool { b.busy++; return b.busy > maxBusyRetries })
 		return
 	}
-	ln.note(e.now, answer.Ahead, answer.Holder.Token != ln.holder.Token)
-	ln.holder, ln.backoff = answer.Holder, 0
+	ln.note(e.now, answer.Ahead, answer.Holder.Token != ln.holder.token)
+	ln.holder, ln.backoff = sight(answer.Holder), 0
 	// An older node tells only those who watch the lease, so the first waiter does that too.
 	isNext := answer.Ahead == 0 && answer.Holder.Session != ""
 	e.setWatch(&ln.watched, ln.name, isNext || ln.watched && answer.Ahead == 0)

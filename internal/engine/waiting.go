@@ -26,8 +26,8 @@ type waitState struct {
 	lastToken int64
 	backoff   time.Duration
 	tenure    time.Duration
-	hints     int // since the last acquire or release was begun
-	turns     int // the releases to sit out while yielding
+	hints     int32 // since the last acquire or release was begun
+	turns     int32 // the releases to sit out while yielding
 	yielding  bool
 	watched   bool
 	contended bool // another session held the name since our last release
@@ -55,7 +55,7 @@ func (e *Engine) waitFor(l *lease, holder backend.Holder) {
 	if holder.Token != l.lastToken {
 		l.backoff = min(l.backoff, churnLookDelay/2)
 	}
-	l.holder, l.lastToken = holder, holder.Token
+	l.holder, l.lastToken = sight(holder), holder.Token
 	e.review(l)
 	if l.phase != waiting {
 		return
@@ -130,13 +130,13 @@ func (e *Engine) yield(l *lease, waiters int) {
 	}
 	// Each release sends a hint, ours included. So more hints than waiters mean that
 	// they have all had their turn.
-	if l.releasedBy == nil || l.tries > 0 || waiters == 0 || l.hints > waiters || e.lineByName[l.name].isBusy() {
+	if l.releasedBy == nil || l.tries > 0 || waiters == 0 || int(l.hints) > waiters || e.lineByName[l.name].isBusy() {
 		l.contended = l.contended && l.releasedBy == nil
 		e.askAgain(l)
 		return
 	}
 	e.setPhase(l, waiting)
-	l.yielding, l.turns, l.contended, l.holder, l.backoff = true, waiters, false, backend.Holder{}, 0
+	l.yielding, l.turns, l.contended, l.holder, l.backoff = true, int32(waiters), false, sighting{}, 0
 	e.setWatch(&l.watched, l.name, true)
 	turn := min(l.tenure, limit)*3/2 + time.Millisecond
 	e.after(&l.timer, min(time.Duration(waiters)*turn, limit, e.cfg.poll()), func() { e.askAgain(l) })

@@ -5,8 +5,8 @@
 --   session holds it already; @TOKEN REMAINING SESSION if another does; #REMAINING if it is kept for a ticket; or !REASON
 --   for a damaged record.
 -- Prepended: admit_together.lua, or info.lua and admit_by_slot.lua (call, id, count, index, ttl); clock.lua;
---   grant_free.lua (answers); decimal.lua (remaining); record.lua (read, held); grant.lua (grant, grantAgain); queue.lua
---   (openQueue, firstPage, save).
+--   filler.lua; grant_free.lua (answers); decimal.lua (remaining); record.lua (read, held); grant.lua (grant,
+--   grantAgain); queue.lua (openQueue, firstPage, save).
 local function acquire(key)
   local holder, token, expires = read(key)
   if holder == nil then return '!' .. token end

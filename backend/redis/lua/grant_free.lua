@@ -4,7 +4,8 @@
 -- KEYS and ARGV: as in admit_together.lua or admit_by_slot.lua.
 -- Reply: the tokens if it granted every name, or what refuseNew returns. Otherwise the script goes on, and answers[i]
 --   is false for each name that is left.
--- Prepended: admit_together.lua or admit_by_slot.lua (call, pcall, find, id, count, index, ttl, refuseNew); clock.lua.
+-- Prepended: admit_together.lua or admit_by_slot.lua (call, pcall, find, id, count, index, ttl, refuseNew); clock.lua;
+--   filler.lua.
 -- A table that begins with room for one name need not grow for it.
 local answers, new = {false}, false
 for i = 1, count do
@@ -30,8 +31,8 @@ for i = 1, count do
     entries[size + 1], entries[size + 2], size = attempt, key, size + 2
   end
 end
--- The empty member keeps the index, and so its TTL, from one lock to the next. If it had to be added, the index may be new.
-if index and size > 0 and 2 * call('ZADD', index, 'NX', 'inf', '', unpack(entries)) > size then
+-- If the filler had to be added, the index may be new.
+if index and size > 0 and 2 * call('ZADD', index, 'NX', 'inf', filler, unpack(entries)) > size then
   call('PEXPIRE', index, format('%d', ttl))
 end
 if size == 2 * count then return count == 1 and clock or answers end

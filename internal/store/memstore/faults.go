@@ -90,6 +90,7 @@ func (s *Store) restore(b Backup) {
 	clear(s.states)
 	for name, l := range b.leases {
 		s.leases[name] = &l
+		l.owner.updateGrant(name)
 	}
 	maps.Copy(s.freeTokens, b.tokens)
 	maps.Copy(s.states, b.states)

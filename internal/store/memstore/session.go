@@ -22,35 +22,35 @@ type session struct {
 	older    bool   // it passes waiting tickets by
 
 	watched map[backend.Hint]struct{}
-	// unreleased has the grants that no release has named, whatever became of them.
-	unreleased map[string]int64
+	// grants has the token of each grant that no release has named, whatever became of
+	// it, and 0 for any other lease that the session has.
+	grants map[string]int64
 	sessionRow
 }
 
 // sessionRow is the part of a session that a store keeps, and so can lose.
 type sessionRow struct {
 	expires time.Time
-	names   map[string]struct{}
 	groups  map[string]time.Time // each with its own expiry
 }
 
 func newSessionRow(expires time.Time) sessionRow {
-	return sessionRow{expires: expires, names: map[string]struct{}{}, groups: map[string]time.Time{}}
+	return sessionRow{expires: expires, groups: map[string]time.Time{}}
 }
 
 func (r sessionRow) clone() sessionRow {
-	return sessionRow{r.expires, maps.Clone(r.names), maps.Clone(r.groups)}
+	return sessionRow{r.expires, maps.Clone(r.groups)}
 }
 
 func newSession(store *Store, req backend.OpenRequest) *session {
 	return &session{
-		store:      store,
-		duration:   req.LeaseDuration,
-		metadata:   maps.Clone(req.Metadata),
-		notify:     req.Notify,
-		client:     recovery.ClientOf(req),
-		watched:    map[backend.Hint]struct{}{},
-		unreleased: map[string]int64{},
+		store:    store,
+		duration: req.LeaseDuration,
+		metadata: maps.Clone(req.Metadata),
+		notify:   req.Notify,
+		client:   recovery.ClientOf(req),
+		watched:  map[backend.Hint]struct{}{},
+		grants:   map[string]int64{},
 	}
 }
 
@@ -64,6 +64,21 @@ func (s *session) remaining(own time.Time) time.Duration {
 		return own.Sub(s.store.now)
 	}
 	return s.expires.Sub(s.store.now)
+}
+
+// isNamedBy says that the name's record is the session's, even if it has run out.
+func (s *session) isNamedBy(name string) bool {
+	l := s.store.leases[name]
+	return l != nil && l.owner == s
+}
+
+// updateGrant follows a change of the name's owner.
+func (s *session) updateGrant(name string) {
+	if token := s.grants[name]; token != 0 || s.isNamedBy(name) {
+		s.grants[name] = token
+	} else {
+		delete(s.grants, name)
+	}
 }
 
 func (s *session) owned(name string) *lease {
@@ -106,7 +121,7 @@ func (s *session) KeepAlive(ctx context.Context, req backend.KeepAliveRequest) (
 				}
 			}
 		}
-		for _, name := range slices.Sorted(maps.Keys(s.names)) {
+		for _, name := range slices.Sorted(maps.Keys(s.grants)) {
 			if l := s.owned(name); l != nil {
 				res.Leases = append(res.Leases, backend.Lease{Name: name, Token: l.token})
 			}
@@ -179,8 +194,9 @@ func (s *session) Release(ctx context.Context, req backend.ReleaseRequest) (res 
 		for _, given := range req.Leases {
 			l := s.store.held(given.Name)
 			current := l != nil && l.token == given.Token
-			if token, first := s.unreleased[given.Name]; first && token == given.Token {
-				delete(s.unreleased, given.Name)
+			if token := s.grants[given.Name]; token != 0 && token == given.Token {
+				s.grants[given.Name] = 0
+				s.updateGrant(given.Name)
 				if !current || l.owner != s {
 					res.Lost = append(res.Lost, given.Name)
 					s.store.noteLastToken(&res.LastTokens, given.Name)
@@ -247,8 +263,10 @@ func (s *session) end() {
 	for _, name := range slices.Sorted(maps.Keys(s.store.queues)) {
 		s.store.dequeue(name, s.ticketsIn(s.store.queues[name])...)
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.names)) {
-		s.store.free(name)
+	for _, name := range slices.Sorted(maps.Keys(s.grants)) {
+		if s.isNamedBy(name) {
+			s.store.free(name)
+		}
 	}
 	s.leave(slices.Sorted(maps.Keys(s.groups)))
 }

@@ -66,7 +66,7 @@ type Store struct {
 type lease struct {
 	owner   *session
 	token   int64
-	granted time.Time
+	granted int64 // in Unix nanoseconds, which keeps the record small
 	expires time.Time
 	// takenFrom is set if the owner is a placeholder.
 	takenFrom *session
@@ -158,7 +158,7 @@ func (s *Store) Holders(ctx context.Context, req backend.HoldersRequest) (res ba
 			if l := s.held(name); l != nil {
 				holder := s.holder(l)
 				if req.Metadata {
-					holder.Metadata, holder.Since = maps.Clone(l.owner.metadata), l.granted
+					holder.Metadata, holder.Since = maps.Clone(l.owner.metadata), time.Unix(0, l.granted)
 				}
 				res.Holders[name] = holder
 			} else if holder, shared := s.sharing(name); shared {
@@ -207,7 +207,7 @@ func (s *Store) List(ctx context.Context, req backend.ListRequest) (res backend.
 		for name := range s.leases {
 			if l := s.held(name); l != nil && wanted(name) {
 				holder := s.holder(l)
-				holder.Since = l.granted
+				holder.Since = time.Unix(0, l.granted)
 				res.Holders[name] = holder
 			}
 		}
@@ -256,9 +256,9 @@ func (s *Store) reserve(name string, l *lease) {
 	}
 	placeholder := newSession(s, backend.OpenRequest{})
 	s.add(placeholder, s.now.Add(l.owner.remaining(l.expires)))
-	delete(l.owner.names, name)
-	placeholder.names[name], placeholder.reserves = struct{}{}, name
-	l.owner, l.takenFrom = placeholder, l.owner
+	l.owner, l.takenFrom, placeholder.reserves = placeholder, l.owner, name
+	l.owner.updateGrant(name)
+	l.takenFrom.updateGrant(name)
 }
 
 // held returns the name's lease if it has not run out.
@@ -287,7 +287,10 @@ func (s *Store) members(wanted func(group string) bool) map[string][]backend.Mem
 	members := map[string][]backend.Member{}
 	for _, each := range s.sessions {
 		for group, expires := range each.groups {
-			if left := each.remaining(expires); left > 0 && wanted(group) {
+			if !wanted(group) {
+				continue
+			}
+			if left := each.remaining(expires); left > 0 {
 				members[group] = append(members[group], backend.Member{Session: each.id, Remaining: left})
 			}
 		}
@@ -319,18 +322,18 @@ func (s *Store) nextToken(name string) int64 {
 		token = max(token, s.now.UnixMicro())
 	}
 	if expired := s.leases[name]; expired != nil {
-		delete(expired.owner.names, name)
 		delete(s.leases, name)
+		expired.owner.updateGrant(name)
 	}
 	return token
 }
 
 // grant gives a name that nobody holds to owner.
 func (s *Store) grant(name string, owner *session) *lease {
-	l := &lease{owner: owner, token: s.nextToken(name), granted: s.now}
+	l := &lease{owner: owner, token: s.nextToken(name), granted: s.now.UnixNano()}
 	delete(s.freeTokens, name)
 	s.leases[name] = l
-	owner.names[name], owner.unreleased[name] = struct{}{}, l.token
+	owner.grants[name] = l.token
 	return l
 }
 
@@ -338,7 +341,7 @@ func (s *Store) grant(name string, owner *session) *lease {
 func (s *Store) free(name string) (waiters int) {
 	l := s.leases[name]
 	delete(s.leases, name)
-	delete(l.owner.names, name)
+	l.owner.updateGrant(name)
 	s.keepToken(name, l.token)
 	s.wakeNext(name, false)
 	return s.broadcast(backend.Hint{Kind: backend.HintLease, Name: name}, l.owner)

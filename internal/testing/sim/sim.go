@@ -41,6 +41,8 @@ type Options struct {
 	// Trace, if set, is told all that happens.
 	Trace   io.Writer
 	Without Safeguard
+	// StormOnly leaves out the calm part, which has no faults and takes two thirds of the time.
+	StormOnly bool
 }
 
 // Run plays one seed, and returns the first violation.
@@ -71,7 +73,9 @@ func Run(seed uint64, opts Options) (err error) {
 	w.store = memstore.New(cfg)
 	w.openOperator()
 	w.storm()
-	w.calm()
+	if !opts.StormOnly {
+		w.calm()
+	}
 	return nil
 }
 
@@ -120,7 +124,9 @@ func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len
 
 func (w *world) after(delay time.Duration, do func()) {
 	w.planned++
-	heap.Push(&w.agenda, entry{at: w.now + max(delay, 0), order: w.planned, do: do})
+	// heap.Push would put each entry on Go's heap first.
+	w.agenda = append(w.agenda, entry{at: w.now + max(delay, 0), order: w.planned, do: do})
+	heap.Fix(&w.agenda, len(w.agenda)-1)
 }
 
 // maxEntries turns a spinning engine into a failure.

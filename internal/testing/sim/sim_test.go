@@ -12,6 +12,7 @@ import (
 var (
 	seeds = flag.Uint64("seeds", 2000, "how many seeds to run")
 	from  = flag.Uint64("from", 1, "the first seed")
+	calms = flag.Uint64("calm-every", 1, "follow only one storm in this many with the calm part")
 	seed  = flag.Uint64("seed", 0, "replay this seed alone, with a trace")
 )
 
@@ -28,7 +29,7 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 		count = min(count, 200)
 	}
 	for seed := *from; seed < *from+count; seed++ {
-		if err := sim.Run(seed, sim.Options{Marks: marks}); err != nil {
+		if err := sim.Run(seed, sim.Options{Marks: marks, StormOnly: seed%*calms != 0}); err != nil {
 			t.Fatalf("seed %d: %v\nreplay: go test ./internal/testing/sim -run Guarantees -seed %d", seed, err, seed)
 		}
 	}
