@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/simba-go/simba"
@@ -83,7 +84,15 @@ func (t trial) options(more ...simba.Option) []simba.Option {
 }
 
 func (t trial) client(ctx context.Context, more ...simba.Option) (*simba.Client, error) {
-	client, err := simba.Open(storeURL(t.Store, t.Addr), t.options(more...)...)
+	url := storeURL(t.Store, t.Addr)
+	if t.KeepNames > 0 {
+		separator := "?"
+		if strings.Contains(url, "?") {
+			separator = "&"
+		}
+		url += separator + "keep-names=" + t.KeepNames.String()
+	}
+	client, err := simba.Open(url, t.options(more...)...)
 	if err != nil {
 		return nil, err
 	}

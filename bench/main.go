@@ -48,6 +48,7 @@ var suites = []suite{
 	{"scale", (*run).scale},
 	{"busy", (*run).busy},
 	{"jobs", (*run).jobs},
+	{"names", (*run).oneOffNames},
 	{"million", (*run).millionRows},
 }
 
@@ -62,7 +63,7 @@ func main() {
 	flag.StringVar(&r.only, "libraries", "", "measure only these libraries, with commas between")
 	flag.StringVar(&r.earlier, "earlier", "", "compare the cycles suite with this `program`, built at another commit, and not with the peers")
 	storeNames := flag.String("stores", "redis,postgres,mariadb,zookeeper,etcd,sqlite", "stores to start, with commas between; there is also mysql")
-	suiteNames := flag.String("suites", "", "suites to run, with commas between: cycles, fresh, delay, contention, queue, idle, failover, command, scale, busy, jobs, million (default all)")
+	suiteNames := flag.String("suites", "", "suites to run, with commas between: cycles, fresh, delay, contention, queue, idle, failover, command, scale, busy, jobs, names, million (default all)")
 	chart := flag.String("chart", "", "write the ratios of the cycles suite to this SVG file")
 	child := flag.String("trial", "", "run one trial, given as JSON")
 	flag.Parse()

@@ -10,10 +10,14 @@ import (
 	"go.uber.org/zap"
 )
 
+func connectEtcd(t trial) (*clientv3.Client, error) {
+	return clientv3.New(clientv3.Config{Endpoints: []string{t.Addr}, Logger: zap.NewNop()})
+}
+
 // openEtcdMutex keeps its sessions for the next lock. Two that wait at once each need
 // their own, since all the mutexes of a session hold a name together.
 func openEtcdMutex(_ context.Context, t trial) (locker, error) {
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{t.Addr}, Logger: zap.NewNop()})
+	client, err := connectEtcd(t)
 	if err != nil {
 		return locker{}, err
 	}
@@ -41,4 +45,17 @@ func openEtcdMutex(_ context.Context, t trial) (locker, error) {
 		},
 		close: func() { _ = client.Close() },
 	}, nil
+}
+
+func countEtcdKeys(ctx context.Context, t trial) (int64, error) {
+	client, err := connectEtcd(t)
+	if err != nil {
+		return 0, err
+	}
+	defer client.Close()
+	found, err := client.Get(ctx, "/simba/", clientv3.WithPrefix(), clientv3.WithCountOnly())
+	if err != nil {
+		return 0, err
+	}
+	return found.Count, nil
 }

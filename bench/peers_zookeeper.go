@@ -67,3 +67,16 @@ func openZKSemaphore(ctx context.Context, t trial) (locker, error) {
 		close: conn.Close,
 	}, nil
 }
+
+func countLeaseNodes(ctx context.Context, t trial) (int64, error) {
+	conn, err := connectZK(ctx, t)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	_, stat, err := conn.Exists("/simba/leases")
+	if err != nil {
+		return 0, err
+	}
+	return int64(stat.NumChildren), nil
+}

@@ -26,7 +26,7 @@ type trial struct {
 	// Limit makes each lock a semaphore with that many places.
 	Limit int
 
-	Duration, Hold, Lease time.Duration
+	Duration, Hold, Lease, KeepNames time.Duration
 	// Distance is what one client's round trip takes beyond that of the others.
 	Distance time.Duration
 
@@ -44,7 +44,7 @@ func kindOf(t trial) func(context.Context, trial) (figures, error) {
 		"holding": measureHolding, "waiting": measureWaiting, "keep-alives": measureKeepAlives,
 		"failover": measureFailover, "victim": playVictim,
 		"leases": measureLeases, "partitions": measurePartitions, "election": measureElection,
-		"ticks": measureTicks, "checkpoints": measureCheckpoints, "set": measureSet,
+		"ticks": measureTicks, "checkpoints": measureCheckpoints, "set": measureSet, "names": measureNames,
 	}[t.Kind]
 }
 

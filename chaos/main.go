@@ -28,6 +28,7 @@ const exitPassed, exitViolated, exitBroken = 0, 1, 2
 
 type options struct {
 	store, out, params, only  string
+	rollFrom                  string
 	seed                      uint64
 	workers                   int
 	duration, lease, patience time.Duration
@@ -55,6 +56,7 @@ func command(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	flags.StringVar(&o.out, "out", "", "a directory for the history, the logs and the timeline (default: a temporary one, kept on failure)")
 	flags.StringVar(&o.params, "params", "", "parameters to add to the workers' store URL, as in recovery-wait=0")
 	flags.StringVar(&o.only, "only", "", "inject only the fault of this name")
+	flags.StringVar(&o.rollFrom, "roll-from", "", "this `program` as the first release built it: upgrade the workers from it one by one, and then roll them back")
 	flags.BoolVar(&o.rogue, "rogue", false, "make one worker ignore the end of its terms, so that the run must fail")
 	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
 		return exitPassed

@@ -26,6 +26,8 @@ type node struct {
 	config  worker.Config
 	links   []*faultproxy.Proxy
 	process *process
+	// isOlder says that it runs the first release.
+	isOlder bool
 }
 
 type process struct {
@@ -71,13 +73,19 @@ func withParams(url, params string) string {
 	return url + "?" + params
 }
 
+func (n *node) program() (path string, config []byte, err error) {
+	if n.isOlder {
+		config, err = json.Marshal(n.olderConfig())
+		return n.run.rollFrom, config, err
+	}
+	path, pathErr := os.Executable()
+	config, err = json.Marshal(n.config)
+	return path, config, errors.Join(pathErr, err)
+}
+
 func (n *node) start(ctx context.Context) error {
 	n.config.Life++
-	config, err := json.Marshal(n.config)
-	if err != nil {
-		return err
-	}
-	program, err := os.Executable()
+	program, config, err := n.program()
 	if err != nil {
 		return err
 	}

@@ -62,10 +62,13 @@ func (r *run) execute(ctx context.Context) (err error) {
 		return err
 	}
 	plan := newPlanner(r.options, faults)
-	for left := r.duration; r.awaitHealth(ctx) && (left > 0 || plan.owesStoreFault()); left -= longestStorm {
-		if err := r.injectFaults(ctx, plan, left); err != nil {
-			return err
-		}
+	if r.rollFrom != "" {
+		err = r.roll(ctx, plan)
+	} else {
+		_, err = r.storms(ctx, plan, r.duration)
+	}
+	if err != nil {
+		return err
 	}
 	await(ctx, r.patience, func() bool { return len(check.Unmade(r.setup, r.snapshot())) == 0 })
 	r.onEveryNode(func(n *node) { n.rest(ctx) })
@@ -76,12 +79,29 @@ func (r *run) execute(ctx context.Context) (err error) {
 	return ctx.Err()
 }
 
+// storms injects faults for a duration, and ends early if the workers do not recover.
+func (r *run) storms(ctx context.Context, plan *planner, duration time.Duration) (recovered bool, _ error) {
+	for left := duration; r.awaitHealth(ctx); left -= longestStorm {
+		if left <= 0 && !plan.owesStoreFault() {
+			return true, nil
+		}
+		if err := r.injectFaults(ctx, plan, left); err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
 func (r *run) startWorkers(ctx context.Context, counters string, faults []fault) error {
 	r.setup = check.Setup{
 		Lease: r.lease, Patience: r.patience, Jobs: []string{worker.CronJob}, Locks: worker.BusyLocks,
 		Names:  slices.Concat(worker.Led, []string{worker.CronJob}, worker.BusyLocks),
 		Shared: worker.SharedLocks, Ordered: []string{worker.Catalog},
 		Moves: []string{history.Handover, history.Drain, history.Resize},
+	}
+	if r.rollFrom != "" {
+		// The first release has no queues and obeys no controls.
+		r.setup.Shared, r.setup.Ordered, r.setup.Moves, r.setup.Faults = nil, nil, nil, []string{upgrade, rollback}
 	}
 	for _, f := range faults {
 		if f.ofStore() {
@@ -92,7 +112,7 @@ func (r *run) startWorkers(ctx context.Context, counters string, faults []fault)
 		}
 	}
 	for i := range r.workers {
-		n := &node{run: r, config: worker.Config{Name: fmt.Sprint("w", i+1), Lease: r.lease, Workers: r.workers, Counter: counters, Rogue: r.rogue && i == 0}}
+		n := &node{run: r, isOlder: r.rollFrom != "", config: worker.Config{Name: fmt.Sprint("w", i+1), Lease: r.lease, Workers: r.workers, Counter: counters, Rogue: r.rogue && i == 0}}
 		r.nodes, r.setup.Workers = append(r.nodes, n), append(r.setup.Workers, n.config.Name)
 		if err := n.connect(r.servers); err != nil {
 			return err
@@ -130,7 +150,7 @@ func (r *run) takeCensus(ctx context.Context) error {
 	defer direct.Close()
 	census := history.Event{Kind: history.Census, Since: history.Now()}
 	await(ctx, r.patience, func() bool {
-		census.Left, err = leftovers(ctx, direct, slices.Concat(r.setup.Names, r.setup.Shared, worker.RareLocks, worker.ResizedNames))
+		census.Left, err = leftovers(ctx, direct, slices.Concat(r.setup.Names, worker.SharedLocks, worker.RareLocks, worker.ResizedNames))
 		return err == nil && len(census.Left) == 0
 	})
 	if err == nil {

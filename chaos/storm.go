@@ -17,6 +17,9 @@ func (r *run) faults() ([]fault, error) {
 	if len(r.servers.addrs) > 0 {
 		faults = append(faults, linkFaults(r.lease)...)
 	}
+	if r.rollFrom != "" {
+		faults = slices.DeleteFunc(faults, func(f fault) bool { return f.lossy }) // The first release is not safe under those.
+	}
 	if r.only == "" {
 		return faults, nil
 	}

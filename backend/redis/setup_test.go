@@ -1,16 +1,8 @@
 package redis_test
 
 import (
-	"context"
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"fmt"
 	"log/slog"
-	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -204,41 +196,4 @@ func TestACLUsersInAClusterAndBehindSentinel(t *testing.T) {
 	wantRefusal(t, openError(t, onURL(t, strings.Replace(cluster.URL(), "//", "//simba:mistaken@", 1))), "WRONGPASS")
 	wantRefusal(t, openError(t, onURL(t, sentinel.URL()+"?sentinel-password=mistaken")), "WRONGPASS")
 	wantRefusal(t, openError(t, onURL(t, sentinel.URL()+"?sentinel-username=limited&sentinel-password=secret")), "NOPERM")
-}
-
-// selfSigned writes a certificate that serves as authority, server and client.
-func selfSigned(t *testing.T) (certFile, keyFile string) {
-	public, private, err := ed25519.GenerateKey(nil)
-	check(t, err)
-	template := &x509.Certificate{
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-		IPAddresses: []net.IP{net.ParseIP(testserver.Host)}, IsCA: true, BasicConstraintsValid: true,
-	}
-	template.Subject.CommonName = "test"
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	check(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	check(t, err)
-	write := func(kind string, der []byte) string {
-		path := filepath.Join(t.TempDir(), "file.pem")
-		check(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
-		return path
-	}
-	return write("CERTIFICATE", cert), write("PRIVATE KEY", key)
-}
-
-func TestTLS(t *testing.T) {
-	cert, key := selfSigned(t)
-	spec := testserver.Redis()
-	spec.ExtraPorts = 1
-	spec.Prepare = func(ctx context.Context, s *testserver.Server) error {
-		return testserver.Redis(fmt.Sprint("tls-port ", s.Ports[1]), "tls-cert-file "+cert, "tls-key-file "+key, "tls-ca-cert-file "+cert).Prepare(ctx, s)
-	}
-	url := fmt.Sprintf("rediss://%s:%d?tls-cert-file=%s&tls-key-file=%s", testserver.Host, testserver.StartForTest(t, spec).Ports[1], cert, key)
-	useEverything(t, onURL(t, url+"&tls-ca-file="+cert))
-
-	for _, distrusted := range []string{url, url + "&tls-ca-file=" + cert + "&tls-server-name=other.invalid"} {
-		_, err := onURL(t, distrusted).Holders(t.Context(), backend.HoldersRequest{Names: []string{"job"}})
-		wantError(t, err, "certificate")
-	}
 }

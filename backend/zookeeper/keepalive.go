@@ -3,6 +3,7 @@ package zookeeper
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,8 +17,8 @@ import (
 // timeout that [rounds] needs, so that jitter rarely calls for a fourth.
 const roundsPerTimeout = 8
 
-// maxRoutineReads spreads the first reads of very many leases over several
-// keep-alives. All at once, they would outlast the session's deadline.
+// maxRoutineReads is the most first reads of leases that a keep-alive waits for. Those
+// of very many would outlast the session's deadline.
 const maxRoutineReads = 4096
 
 func (s *session) KeepAlive(ctx context.Context, req backend.KeepAliveRequest) (backend.KeepAliveResult, error) {
@@ -38,8 +39,9 @@ func (s *session) KeepAlive(ctx context.Context, req backend.KeepAliveRequest) (
 		res.Remaining = remaining(s.rounds.add(link, round{sent, time.Now()}, timeout), began, timeout)
 		entries := s.ledger.all()
 		picked, skipped := s.ledger.pickToRead(entries, link, maxRoutineReads)
-		if err = s.verify(ctx, link, picked); err == nil && skipped {
+		if err = s.verify(ctx, link, picked); err == nil && len(skipped) > 0 {
 			err = s.verifyIfBroken(ctx, link)
+			s.catchUpOnReads(link, skipped)
 		}
 		if err != nil {
 			return res, err
@@ -51,6 +53,23 @@ func (s *session) KeepAlive(ctx context.Context, req backend.KeepAliveRequest) (
 		res.Reserved = s.ledger.allLost()
 		return res, nil
 	})
+}
+
+// catchUpOnReads makes the reads that a keep-alive has left, in the background. Until a lease has
+// been read and so has a watch, its deletion goes unnoticed, and its release needs a read first.
+func (s *session) catchUpOnReads(link *zkconn.Link, entries []*entry) {
+	if !s.catchingUp.CompareAndSwap(false, true) {
+		return
+	}
+	go func() {
+		defer s.catchingUp.Store(false)
+		for part := range slices.Chunk(entries, maxRoutineReads) {
+			// Keep-alives and releases have dealt with some meanwhile.
+			if s.verify(s.life, link, s.ledger.stillGranted(part)) != nil {
+				return // The next keep-alive tries again.
+			}
+		}
+	}()
 }
 
 // verify reads the nodes that have no watch on this link, and sets one. If a create went

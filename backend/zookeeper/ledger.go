@@ -201,7 +201,7 @@ func (l *ledger) unwatched(entries []*entry, link *zkconn.Link) (snapshots []sna
 
 // pickToRead picks every entry whose creation went unanswered or whose watch has
 // fired, and up to routine of the others that have no watch on the link.
-func (l *ledger) pickToRead(entries []*entry, link *zkconn.Link, routine int) (picked []*entry, skipped bool) {
+func (l *ledger) pickToRead(entries []*entry, link *zkconn.Link, routine int) (picked, skipped []*entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, e := range entries {
@@ -212,10 +212,16 @@ func (l *ledger) pickToRead(entries []*entry, link *zkconn.Link, routine int) (p
 		case routine > 0:
 			picked, routine = append(picked, e), routine-1
 		default:
-			skipped = true
+			skipped = append(skipped, e)
 		}
 	}
 	return picked, skipped
+}
+
+func (l *ledger) stillGranted(entries []*entry) []*entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.token == 0 || e.releases > 0 })
 }
 
 // observe records what a read that set a watch found: the node's czxid if the session owns

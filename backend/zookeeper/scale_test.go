@@ -20,6 +20,11 @@ func TestKeepAliveReadsEachLeaseOnce(t *testing.T) {
 	for range 3 {
 		equal(t, "leases", len(a.keepAlive().Leases), len(leases))
 	}
+	eventually(t, "the reads in the background are over", func() bool {
+		before := proxy.Stats().Writes
+		a.keepAlive()
+		return proxy.Stats().Writes-before <= 5
+	})
 
 	check(t, site.plain().Delete(site.root+"/leases/job-77", -1))
 	before := proxy.Stats().Writes
@@ -31,7 +36,7 @@ func TestKeepAliveReadsEachLeaseOnce(t *testing.T) {
 	}
 }
 
-func TestKeepAlivesShareTheReadsOfABurst(t *testing.T) {
+func TestOneKeepAliveHasAWholeBurstRead(t *testing.T) {
 	site := newSite(t)
 	a, plain := open(t, site.store(), 2*longLease), site.plain()
 	for part := range slices.Chunk(a.take(numbered("job-", 4100)...), 500) {
@@ -42,7 +47,12 @@ func TestKeepAlivesShareTheReadsOfABurst(t *testing.T) {
 		_, err := plain.Multi(deletions...)
 		check(t, err)
 	}
-	equal(t, "leases not yet read", len(a.keepAlive().Leases), 4)
+	a.keepAlive()
+	// The session deletes the anchor of each lease that it finds gone.
+	eventually(t, "no anchor is left", func() bool {
+		_, anchors, err := plain.Exists(site.root + "/guards")
+		return err == nil && anchors.NumChildren == 0
+	})
 	equal(t, "leases", len(a.keepAlive().Leases), 0)
 }
 

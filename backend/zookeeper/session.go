@@ -42,6 +42,8 @@ type session struct {
 	anchorCount atomic.Int64
 	// breaksSeen is the version of its own node when all its leases were last read.
 	breaksSeen atomic.Int32
+	// catchingUp is set while [session.catchUpOnReads] runs.
+	catchingUp atomic.Bool
 }
 
 func (s *store) OpenSession(ctx context.Context, req backend.OpenRequest) (backend.OpenResult, error) {

@@ -51,6 +51,10 @@ func (p Program) Find() (string, error) {
 
 func (p Program) candidates() []string {
 	var paths []string
+	// scripts/test-versions puts other releases of the servers first.
+	if dir := os.Getenv("SIMBA_SERVERS_DIR"); dir != "" {
+		paths = append(paths, filepath.Join(dir, p.Name))
+	}
 	if cache, err := os.UserCacheDir(); err == nil && p.Conda != "" {
 		paths = append(paths, filepath.Join(cache, "simba-servers", p.Conda, "bin", p.Name))
 	}

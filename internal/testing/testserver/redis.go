@@ -114,10 +114,16 @@ func (f *redisFleet) Close() (err error) {
 	return err
 }
 
+// redisPort is the one for TLS, if the server has that.
+func redisPort(s *Server) int { return s.Ports[len(s.Ports)-1] }
+
+// RedisAddr is where the clients and peers of a server or a Sentinel reach it.
+func RedisAddr(s *Server) string { return address(redisPort(s)) }
+
 func redisHosts(servers []*Server) string {
 	addrs := make([]string, len(servers))
 	for i, s := range servers {
-		addrs[i] = s.Addr()
+		addrs[i] = RedisAddr(s)
 	}
 	return strings.Join(addrs, ",")
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 )
 
 const redisSlots, redisPrimaries = 16384, 3
@@ -18,6 +16,8 @@ type RedisClusterConfig struct {
 	Settings []string
 	// Valkey runs that instead of Redis.
 	Valkey bool
+	// TLS, if set, secures the ports that the servers tell of.
+	TLS *Authority
 }
 
 // RedisCluster is a Cluster of three primaries, each with a third of the slots.
@@ -37,15 +37,12 @@ func StartRedisCluster(ctx context.Context, cfg RedisClusterConfig) (*RedisClust
 }
 
 func (c *RedisCluster) form(ctx context.Context, cfg RedisClusterConfig) (err error) {
-	spec := Redis()
+	// The servers talk to one another on their ports plus 10,000, which nobody else is given.
+	kind := Redis
 	if cfg.Valkey {
-		spec = Valkey()
+		kind = Valkey
 	}
-	spec.ExtraPorts = 1
-	spec.Prepare = func(ctx context.Context, s *Server) error {
-		own := []string{"cluster-enabled yes", "cluster-port " + strconv.Itoa(s.Ports[1]), "cluster-node-timeout 5000"}
-		return Redis(slices.Concat(own, cfg.Settings)...).Prepare(ctx, s)
-	}
+	spec := cfg.TLS.secureRedis(kind(append([]string{"cluster-enabled yes", "cluster-node-timeout 5000"}, cfg.Settings...)...))
 	if c.Primaries, err = c.start(ctx, redisPrimaries, spec); err != nil {
 		return err
 	}
@@ -56,7 +53,11 @@ func (c *RedisCluster) form(ctx context.Context, cfg RedisClusterConfig) (err er
 	}
 	for i, s := range c.Primaries {
 		_, epochErr := RedisDo(ctx, s, "CLUSTER", "SET-CONFIG-EPOCH", i+1)
-		_, err := RedisDo(ctx, s, "CLUSTER", "ADDSLOTSRANGE", i*redisSlots/redisPrimaries, (i+1)*redisSlots/redisPrimaries-1)
+		addSlots := []any{"CLUSTER", "ADDSLOTS"} // Redis 6.2 takes no range.
+		for slot := i * redisSlots / redisPrimaries; slot < (i+1)*redisSlots/redisPrimaries; slot++ {
+			addSlots = append(addSlots, slot)
+		}
+		_, err := RedisDo(ctx, s, addSlots...)
 		if err := errors.Join(epochErr, err); err != nil {
 			return err
 		}
@@ -64,7 +65,7 @@ func (c *RedisCluster) form(ctx context.Context, cfg RedisClusterConfig) (err er
 	// Introducing every pair is quicker than gossip.
 	for i, s := range c.all {
 		for _, other := range c.all[:i] {
-			if _, err := RedisDo(ctx, s, "CLUSTER", "MEET", Host, other.Port, other.Ports[1]); err != nil {
+			if _, err := RedisDo(ctx, s, "CLUSTER", "MEET", Host, redisPort(other)); err != nil {
 				return err
 			}
 		}

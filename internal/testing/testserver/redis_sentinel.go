@@ -27,6 +27,8 @@ type RedisSentinelConfig struct {
 	ProxyFirstPrimary bool
 	// Steady keeps a busy machine from causing a failover, until [RedisSentinel.AllowFailover].
 	Steady bool
+	// TLS, if set, secures the ports that the Sentinels tell of.
+	TLS *Authority
 }
 
 // RedisSentinel is a primary and two replicas under Sentinel, which fails over
@@ -55,7 +57,7 @@ func StartRedisSentinel(ctx context.Context, cfg RedisSentinelConfig) (*RedisSen
 }
 
 func (r *RedisSentinel) startServers(ctx context.Context, cfg RedisSentinelConfig) (err error) {
-	if r.Servers, err = r.start(ctx, 1, Redis(cfg.Settings...)); err != nil {
+	if r.Servers, err = r.start(ctx, 1, cfg.TLS.secureRedis(Redis(cfg.Settings...))); err != nil {
 		return err
 	}
 	primary := r.Servers[0]
@@ -67,7 +69,7 @@ func (r *RedisSentinel) startServers(ctx context.Context, cfg RedisSentinelConfi
 			return err
 		}
 	}
-	replicas, err := r.start(ctx, 2, Redis(append(slices.Clone(cfg.Settings), "replicaof "+Host+" "+r.knownPort(primary))...))
+	replicas, err := r.start(ctx, 2, cfg.TLS.secureRedis(Redis(append(slices.Clone(cfg.Settings), "replicaof "+Host+" "+r.knownPort(primary))...)))
 	if err != nil {
 		return err
 	}
@@ -77,7 +79,7 @@ func (r *RedisSentinel) startServers(ctx context.Context, cfg RedisSentinelConfi
 
 // knownPort is the port by which the others reach a server.
 func (r *RedisSentinel) knownPort(s *Server) string {
-	addr := s.Addr()
+	addr := RedisAddr(s)
 	if r.Link != nil && s == r.Servers[0] {
 		addr = r.Link.Addr()
 	}
@@ -102,9 +104,12 @@ func (r *RedisSentinel) startSentinels(ctx context.Context, cfg RedisSentinelCon
 	// At its usual pace, Sentinel takes over ten seconds to demote a returning primary.
 	spec.Ready = func(ctx context.Context, s *Server) error {
 		_, err := RedisDo(ctx, s, "SENTINEL", "DEBUG", "info-period", 200, "publish-period", 200, "tilt-period", 1000)
+		if err != nil && strings.Contains(err.Error(), "Unknown subcommand") {
+			return nil // Redis 6.2 keeps its pace.
+		}
 		return err
 	}
-	if r.Sentinels, err = r.start(ctx, n, spec); err != nil {
+	if r.Sentinels, err = r.start(ctx, n, cfg.TLS.secureRedis(spec)); err != nil {
 		return err
 	}
 	for _, s := range r.Sentinels {

@@ -5,6 +5,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -78,13 +79,34 @@ func (a Authority) MySQLFlags() []string {
 }
 
 // Redis serves TLS on Ports[1], to clients with a certificate.
-func (a Authority) Redis() Spec {
-	spec := Redis()
+func (a Authority) Redis() Spec { return a.secureRedis(Redis()) }
+
+// secureRedis adds TLS to a server or a Sentinel, which then uses it towards the others too.
+// A nil authority adds nothing.
+func (a *Authority) secureRedis(spec Spec) Spec {
+	if a == nil {
+		return spec
+	}
+	prepare := spec.Prepare
 	spec.ExtraPorts = 1
 	spec.Prepare = func(ctx context.Context, s *Server) error {
-		return Redis(fmt.Sprint("tls-port ", s.Ports[1]), "tls-ca-cert-file "+a.CAFile, "tls-cert-file "+a.serverFile, "tls-key-file "+a.serverFile).Prepare(ctx, s)
+		prepareErr := prepare(ctx, s)
+		config, err := os.ReadFile(s.Path(redisConfig))
+		return errors.Join(prepareErr, err, s.WriteFile(redisConfig, fmt.Sprintf(
+			"%stls-port %d\ntls-ca-cert-file %s\ntls-cert-file %s\ntls-key-file %[4]s\ntls-replication yes\ntls-cluster yes\n",
+			config, s.Ports[1], a.CAFile, a.serverFile)))
 	}
 	return spec
+}
+
+// ClientConfig trusts the authority, and has its client's certificate.
+func (a Authority) ClientConfig(t testing.TB) *tls.Config {
+	certificate, keyErr := tls.LoadX509KeyPair(a.CertFile, a.KeyFile)
+	ca, err := os.ReadFile(a.CAFile)
+	Check(t, errors.Join(keyErr, err))
+	config := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	config.RootCAs.AppendCertsFromPEM(ca)
+	return config
 }
 
 // ZooKeeper is as [Authority.Redis].
