@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log"
+	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
 )
@@ -18,17 +19,30 @@ func connectZK(ctx context.Context, t trial) (*zk.Conn, error) {
 	return conn, retry(ctx, func() (bool, error) { return conn.State() == zk.StateHasSession, nil })
 }
 
-func openZKLock(ctx context.Context, t trial) (locker, error) {
-	conn, err := connectZK(ctx, t)
-	if err != nil {
-		return locker{}, err
+// zkPoolSize is for the goroutines that lock as fast as they can. On one connection they get half as far.
+const zkPoolSize = 16
+
+func openZKLock(ctx context.Context, t trial) (_ locker, err error) {
+	conns := make([]*zk.Conn, 1)
+	if t.Kind == "cycles" {
+		conns = make([]*zk.Conn, min(t.Workers, zkPoolSize))
 	}
+	for i := range conns {
+		if conns[i], err = connectZK(ctx, t); err != nil {
+			return locker{}, err
+		}
+	}
+	var turn atomic.Uint64
 	return locker{
 		lock: func(_ context.Context, name string) (held, error) {
-			lock := zk.NewLock(conn, "/locks/"+name, zk.WorldACL(zk.PermAll))
+			lock := zk.NewLock(conns[turn.Add(1)%uint64(len(conns))], "/locks/"+name, zk.WorldACL(zk.PermAll))
 			return held{release: func(context.Context) error { return lock.Unlock() }}, lock.Lock()
 		},
-		close: conn.Close,
+		close: func() {
+			for _, conn := range conns {
+				conn.Close()
+			}
+		},
 	}, nil
 }
 
