@@ -24,7 +24,10 @@ func (w *world) calm() {
 		})
 	}
 	// A call that hangs has up to a lease to time out; then G6 allows one more.
-	w.runFor(lease + 10*calmLatency)
+	losses := w.losses
+	if w.runFor(lease + 10*calmLatency); w.losses != losses {
+		w.withdrawAll() // The failover in isKeptOut may have brought a pause or a drain back.
+	}
 	if w.losses > 0 || len(w.checker.endedEarly) > 0 {
 		w.runFor(w.withDrift(lease)) // by now every loss is known, and this is its wait
 	}
