@@ -47,6 +47,8 @@ func (w *worker) takeLocks(h habit) job {
 	return func(ctx context.Context) error {
 		// The request of a wait that was given up may win the next one's term.
 		var asked time.Duration
+		// On a busy host no short wait would ever succeed, so each failure doubles the next.
+		wait := h.wait
 		for sleep(ctx, rand.N(h.pause)) {
 			if asked == 0 {
 				asked = history.Now()
@@ -55,11 +57,12 @@ func (w *worker) takeLocks(h habit) job {
 			if t.asked = asked; rand.Float64() < h.sharedPart {
 				t.shared, t.limit = true, h.limit
 			}
-			held, err := t.acquire(ctx, h)
+			held, err := t.acquire(ctx, h, wait)
 			if tolerate(err); err != nil {
+				wait = max(h.wait, min(2*wait, w.Lease))
 				continue
 			}
-			asked = 0
+			asked, wait = 0, h.wait
 			holding, cancel := context.WithTimeout(ctx, rand.N(h.hold))
 			t.granted(held.Term).work(holding)
 			cancel()
@@ -69,7 +72,7 @@ func (w *worker) takeLocks(h habit) job {
 	}
 }
 
-func (t *tenure) acquire(ctx context.Context, h habit) (*simba.LockTerm, error) {
+func (t *tenure) acquire(ctx context.Context, h habit, longestWait time.Duration) (*simba.LockTerm, error) {
 	lock := t.client.Lock(t.name)
 	if t.limit > 0 {
 		lock = t.client.Semaphore(t.name, t.limit)
@@ -83,7 +86,7 @@ func (t *tenure) acquire(ctx context.Context, h habit) (*simba.LockTerm, error) 
 		defer watcher.Wait()
 		defer stop()
 	}
-	return lock.Acquire(ctx, simba.MaxWait(1+rand.N(h.wait)))
+	return lock.Acquire(ctx, simba.MaxWait(1+rand.N(longestWait)))
 }
 
 // watchQueue reports the worker's last ticket, since one that it gave up may not have left yet.
