@@ -40,6 +40,8 @@ var (
 	// ErrDrainTimeout means that some work had not returned by the drain timeout.
 	// Its term has ended and its lease is given up all the same.
 	ErrDrainTimeout = errors.New("the work did not return within the drain timeout")
+	// ErrLimitMismatch means that others share a name under another limit. See [LimitError].
+	ErrLimitMismatch = errors.New("the limits disagree")
 	// ErrSharedTerm means that a call needs a name to itself, and was made under a shared
 	// lock or a semaphore.
 	ErrSharedTerm = fencing.ErrSharedTerm

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/engine"
 	"github.com/simba-go/simba/internal/journal"
 )
 
@@ -25,7 +26,7 @@ type healthPolicy struct {
 	failures int
 }
 
-var defaultHealthPolicy = healthPolicy{interval: 10 * time.Second, failures: 3}
+var defaultHealthPolicy = healthPolicy{interval: engine.DefaultHealthInterval, failures: engine.DefaultHealthFailures}
 
 // WithHealthCheck makes a hung leader step down. The check runs every 10 s while a term lasts, and has
 // that long to return nil. After three failures in a row the node steps down as for failed work, from
@@ -50,14 +51,6 @@ func (p healthPolicy) validate() error {
 	return nil
 }
 
-type termKey struct{}
-
-// TermFrom returns the term that a health check's context is for.
-func TermFrom(ctx context.Context) (*Term, bool) {
-	t, ok := ctx.Value(termKey{}).(*Term)
-	return t, ok
-}
-
 var errCheckHangs = errors.New("it did not return in time")
 
 // watchHealth checks until the term's work is told to return. A check that hangs counts as failing
@@ -67,7 +60,7 @@ func (r *role) watchHealth(ctx context.Context, t *Term) {
 	var result chan error
 	for failures, wait := 0, policy.interval; sleep(ctx, wait); {
 		began := time.Now()
-		limited, cancel := context.WithTimeout(context.WithValue(ctx, termKey{}, t), policy.interval)
+		limited, cancel := context.WithTimeout(ctx, policy.interval)
 		if result == nil {
 			result = make(chan error, 1)
 			go func(result chan<- error) { result <- protect(func() error { return (*policy.check)(limited) }) }(result)

@@ -272,3 +272,25 @@ func TestIdleWaitersSendFewRequests(t *testing.T) {
 		}
 	})
 }
+
+func TestAContextGivesItsInnermostTerm(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := newNode(t, memory.New())
+		wantTerm := func(ctx context.Context, want *simba.Term) {
+			t.Helper()
+			if got, found := simba.TermFrom(ctx); got != want || found != (want != nil) {
+				t.Errorf("TermFrom gave %p, %v; want %p", got, found, want)
+			}
+		}
+		wantTerm(t.Context(), nil)
+		err := client.Lock("outer").Do(t.Context(), func(ctx context.Context, outer *simba.Term) error {
+			defer wantTerm(ctx, outer)
+			return client.Lock("inner").Do(ctx, func(ctx context.Context, inner *simba.Term) error {
+				wantTerm(ctx, inner)
+				wantTerm(inner.Context(), inner)
+				return nil
+			})
+		})
+		wantEqual(t, "the error", err, nil)
+	})
+}

@@ -76,7 +76,7 @@ func newSettings(opts []Option) (settings, error) {
 	host, _ := os.Hostname()
 	s := settings{
 		timing:   engine.DefaultConfig,
-		roles:    roleSettings{finish: defaultFinishTimeout, health: defaultHealthPolicy},
+		roles:    roleSettings{finish: engine.DefaultFinishTimeout, health: defaultHealthPolicy},
 		metadata: map[string]string{"host": host, "pid": strconv.Itoa(os.Getpid())},
 	}
 	for _, opt := range opts {

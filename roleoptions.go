@@ -102,8 +102,6 @@ type roleSettings struct {
 	once        *Schedule // set by [Lock.Once]
 }
 
-const defaultFinishTimeout = 10 * time.Second
-
 func (s roleSettings) validate() error {
 	switch {
 	case s.drain < 0:

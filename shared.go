@@ -1,7 +1,6 @@
 package simba
 
 import (
-	"errors"
 	"fmt"
 	"math"
 )
@@ -33,9 +32,6 @@ func (c *Client) Semaphore(name string, limit int, opts ...LockOption) *Lock {
 // the name too. Its token is above that of every earlier exclusive term, and below that
 // of every later one, but says nothing of other shared terms.
 func (t *Term) Shared() bool { return t.core.Shared }
-
-// ErrLimitMismatch means that others share a name under another limit. See [LimitError].
-var ErrLimitMismatch = errors.New("the limits disagree")
 
 // LimitError matches [ErrLimitMismatch]. A limit of 0 stands for [Lock.Shared], which has none.
 type LimitError struct {

@@ -105,10 +105,8 @@ func (w *watcher) review(l *line) (hints []backend.Hint) {
 		}
 		l.waits = true
 		if blocked = blocked || !backend.Turn(entries, i); blocked {
-			for ahead := i - 1; ahead >= 0 && l.stuck == nil && hints == nil; ahead-- {
-				if !entry.Shared || !entries[ahead].Shared {
-					l.stuck = []keyValue{r.queue[i].kv, r.queue[ahead].kv}
-				}
+			if ahead, found := nearestRival(entries, i); found && hints == nil {
+				l.stuck = []keyValue{r.queue[i].kv, r.queue[ahead].kv}
 			}
 			break
 		}
@@ -116,4 +114,14 @@ func (w *watcher) review(l *line) (hints []backend.Hint) {
 	}
 	w.dropIfIdle(l)
 	return hints
+}
+
+// nearestRival finds the last entry before entries[i] that cannot hold the name beside it.
+func nearestRival(entries []backend.Entry, i int) (ahead int, found bool) {
+	for ahead = i - 1; ahead >= 0; ahead-- {
+		if !entries[i].Shared || !entries[ahead].Shared {
+			return ahead, true
+		}
+	}
+	return 0, false
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/simba-go/simba/backend/sqlite"
 )
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -48,7 +48,7 @@ func TestRecoveryConformance(t *testing.T) {
 	}, backendtest.WithClockTokens())
 }
 
-func acquire(t *testing.T, session backend.Session, name string) (backend.Lease, error) {
+func acquire(t testing.TB, session backend.Session, name string) (backend.Lease, error) {
 	res, err := session.Acquire(t.Context(), backend.AcquireRequest{Names: []string{name}})
 	if err == nil && res.Answers[0].Outcome != backend.Granted {
 		err = fmt.Errorf("%s gave %+v", name, res.Answers[0])
@@ -59,7 +59,7 @@ func acquire(t *testing.T, session backend.Session, name string) (backend.Lease,
 	return backend.Lease{Name: name, Token: res.Answers[0].Token}, nil
 }
 
-func win(t *testing.T, session backend.Session, name string) backend.Lease {
+func win(t testing.TB, session backend.Session, name string) backend.Lease {
 	t.Helper()
 	lease, err := acquire(t, session, name)
 	check(t, err)

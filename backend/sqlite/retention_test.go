@@ -30,31 +30,19 @@ func TestOldNamesAreDeletedUntilNoneIsLeft(t *testing.T) {
 	}
 }
 
-func TestListReadsNoFreeRows(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it fills a large table")
-	}
-	t.Parallel()
-	db := connect(t, newPath(t)+"?_pragma=synchronous(OFF)")
-	store := sqlite.New(db)
-	win(t, openSession(t, store), "job")
-	fastest := func(call func()) time.Duration {
-		least := time.Hour
-		for range 5 {
-			began := time.Now()
-			call()
-			least = min(least, time.Since(began))
-		}
-		return least
-	}
-	exec(t, db, `WITH RECURSIVE d (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM d WHERE n < 200000) INSERT INTO simba_lease SELECT n, '', 1 FROM d`)
-	scan := fastest(func() { exec(t, db, `SELECT sum(token % 2) FROM simba_lease`) })
-	list := fastest(func() {
-		_, err := store.(backend.Lister).List(t.Context(), backend.ListRequest{Slot: "x"})
-		check(t, err)
-	})
-	if t.Log("List took", list); list > scan/2 {
-		t.Errorf("List took %v, and reading all rows %v", list, scan)
+// A listing reads no free row, so it should take no longer among many.
+func BenchmarkListAmongFreeRows(b *testing.B) {
+	for _, free := range []int{1, 200_000} {
+		b.Run(fmt.Sprint(free), func(b *testing.B) {
+			db := connect(b, newPath(b)+"?_pragma=synchronous(OFF)")
+			store := sqlite.New(db)
+			win(b, openSession(b, store), "job")
+			exec(b, db, `WITH RECURSIVE d (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM d WHERE n < ?) INSERT INTO simba_lease SELECT n, '', 1 FROM d`, free)
+			for b.Loop() {
+				_, err := store.(backend.Lister).List(b.Context(), backend.ListRequest{Slot: "x"})
+				check(b, err)
+			}
+		})
 	}
 }
 

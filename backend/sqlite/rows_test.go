@@ -13,14 +13,14 @@ import (
 	"github.com/simba-go/simba/backend/sqlite"
 )
 
-func exec(t *testing.T, db *sql.DB, statement string, args ...any) {
+func exec(t testing.TB, db *sql.DB, statement string, args ...any) {
 	t.Helper()
 	if _, err := db.Exec(statement, args...); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func openSession(t *testing.T, store backend.Backend) backend.Session {
+func openSession(t testing.TB, store backend.Backend) backend.Session {
 	t.Helper()
 	res, err := store.OpenSession(t.Context(), backend.OpenRequest{LeaseDuration: time.Hour})
 	if err != nil {

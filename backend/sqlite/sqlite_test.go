@@ -23,9 +23,9 @@ func open(t *testing.T, url string) backend.Backend {
 	return store
 }
 
-func newPath(t *testing.T) string { return filepath.Join(t.TempDir(), "simba.db") }
+func newPath(t testing.TB) string { return filepath.Join(t.TempDir(), "simba.db") }
 
-func connect(t *testing.T, path string) *sql.DB {
+func connect(t testing.TB, path string) *sql.DB {
 	t.Helper()
 	db, err := sql.Open("sqlite", path)
 	if err != nil {

@@ -17,6 +17,13 @@ type Config struct {
 // DefaultConfig has the defaults, but for Renew, which follows the lease: see [Config.WithRenew].
 var DefaultConfig = Config{Lease: 15 * time.Second, Drift: 0.01, Margin: 50 * time.Millisecond}
 
+// The defaults of a role's finish timeout and health check.
+const (
+	DefaultFinishTimeout  = 10 * time.Second
+	DefaultHealthInterval = 10 * time.Second
+	DefaultHealthFailures = 3
+)
+
 // WithRenew sets the renew interval to the one given or, for nil, to a third of the lease.
 func (c Config) WithRenew(given *time.Duration) Config {
 	if c.Renew = c.Lease / 3; given != nil {

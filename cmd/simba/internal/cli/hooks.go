@@ -16,6 +16,7 @@ import (
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/cmd/simba/internal/guard"
 	"github.com/simba-go/simba/internal/config"
+	"github.com/simba-go/simba/internal/engine"
 	"github.com/simba-go/simba/internal/jobs"
 	"github.com/simba-go/simba/internal/names"
 )
@@ -104,14 +105,12 @@ func (n *node) withHealthCheck(j job) jobs.Job {
 		return sideFailure(process.Wait())
 	})
 	j.Options = append(j.Options[:len(j.Options):len(j.Options)], check,
-		simba.WithHealthPolicy(cmp.Or(health.Interval, defaultHealthInterval), cmp.Or(health.Failures, defaultHealthFailures)))
+		simba.WithHealthPolicy(cmp.Or(health.Interval, engine.DefaultHealthInterval), cmp.Or(health.Failures, engine.DefaultHealthFailures)))
 	return j.Job
 }
 
-const defaultHealthInterval, defaultHealthFailures = 10 * time.Second, 3
-
 func addHealthFlags(flags *pflag.FlagSet, health *config.Health) {
-	health.Interval, health.Failures = defaultHealthInterval, defaultHealthFailures
+	health.Interval, health.Failures = engine.DefaultHealthInterval, engine.DefaultHealthFailures
 	flags.StringVar(&health.Command, "health-cmd", "", "a shell `command` that the leader runs at intervals; it steps down if that keeps failing")
 	flags.Var(duration{&health.Interval, positive}, "health-interval", "time between health checks, and how long each may take")
 	flags.Var(boundedInt{&health.Failures, 1, math.MaxInt32}, "health-failures", "how many health checks in a row must fail")

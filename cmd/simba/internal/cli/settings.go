@@ -38,7 +38,7 @@ func newSettings(flags *pflag.FlagSet) *settings {
 }
 
 func (s *settings) addFinishFlag() {
-	s.finishTimeout = 10 * time.Second
+	s.finishTimeout = engine.DefaultFinishTimeout
 	s.flags.Var(duration{&s.finishTimeout, zeroAllowed}, "finish-timeout", "how long a stop or a handover leaves a cron run alone, before it sends TERM")
 }
 
