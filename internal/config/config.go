@@ -1,5 +1,5 @@
 // Package config reads Simba's settings from a file, the environment and flags.
-// docs/configuration.md describes them. No error of this package quotes a password.
+// docs/configuration.md and docs/spring.md describe them. No error of this package quotes a password.
 package config
 
 import (

@@ -9,6 +9,7 @@ import (
 	"go/types"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -73,7 +74,7 @@ var pageNames = map[string]string{
 	"docs/leaders.md":       `var work simba.Work`,
 	"docs/library.md":       `var bill func(context.Context, int64) error`,
 	"docs/kubernetes.md":    `var restConfig *rest.Config; var reconcile simba.Work`,
-	"docs/locks.md":         `var bill func(context.Context, int64) error; var from, to string; var transfer func(context.Context, ...*simba.Term) error`,
+	"docs/locks.md":         `var bill func(context.Context, int64) error`,
 	"docs/configuration.md": `var report, relay simba.Work; var bill simba.PartitionWork`,
 	"docs/partitions.md":    `var t *simba.Term; var offset []byte`,
 	"docs/schedules.md":     `var nightly simba.Schedule; var backUp simba.Work`,
@@ -128,9 +129,25 @@ func TestSnippetsCompile(t *testing.T) {
 	}
 	for page, text := range manual(t) {
 		for _, snippet := range blocksOf(text, "go") {
-			if found := faults(page, snippet); found != nil {
+			if page == recipes {
+				wantExcerpt(t, snippet)
+			} else if found := faults(page, snippet); found != nil {
 				t.Errorf("%s: %v in\n%s", page, found, snippet)
 			}
 		}
 	}
+}
+
+// recipes need libraries that the workspace lacks, so their code is compiled in a module of its own.
+const recipes = "docs/recipes.md"
+
+func wantExcerpt(t *testing.T, snippet string) {
+	t.Helper()
+	paths, _ := filepath.Glob(root + "/examples/recipes/*.go")
+	for _, path := range paths {
+		if source, err := os.ReadFile(path); err == nil && strings.Contains(string(source), snippet) {
+			return
+		}
+	}
+	t.Errorf("%s: examples/recipes does not have\n%s", recipes, snippet)
 }
