@@ -58,14 +58,19 @@ func sum(values []float64) (total float64) {
 }
 
 func cycleOn(ctx context.Context, t trial, l locker) (figures, error) {
+	var cycles atomic.Int64
+	before := readCPUTimes()
 	rates, err := timeLoops(t, func(worker, cycle int) error {
+		cycles.Add(1)
 		lock, err := l.lock(ctx, t.name(worker, cycle))
 		if err != nil {
 			return err
 		}
 		return lock.release(ctx)
 	})
-	return figures{perSecond: sum(rates)}, err
+	after := readCPUTimes()
+	each := func(used time.Duration) float64 { return 1000 * millis(used) / float64(max(cycles.Load(), 1)) }
+	return figures{perSecond: sum(rates), "client's CPU, µs": each(after.own - before.own), "server's CPU, µs": each(after.others - before.others)}, err
 }
 
 func measureCycles(ctx context.Context, t trial) (figures, error) {

@@ -18,6 +18,8 @@ import (
 	"github.com/simba-go/simba/backend/sqlite"
 )
 
+const createAccount = `CREATE TABLE IF NOT EXISTS account AS SELECT 0 AS charges, 0 AS token`
+
 func main() {
 	if err := run(); err != nil {
 		log.Fatal(err)
@@ -32,7 +34,7 @@ func run() error {
 		return err
 	}
 	defer db.Close()
-	if _, err := db.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS account AS SELECT 0 AS charges, 0 AS token`); err != nil {
+	if _, err := db.ExecContext(ctx, createAccount); err != nil {
 		return err
 	}
 
