@@ -39,14 +39,14 @@ func runAndReport(ctx context.Context, o options, out io.Writer) (passed bool, e
 	if len(events) == 0 && o.out == "" {
 		return false, errors.Join(err, os.RemoveAll(r.dir))
 	}
-	if err := errors.Join(err, writeHistory(filepath.Join(r.dir, "history.jsonl"), events)); err != nil {
-		return false, fmt.Errorf("%w\nthe history and the logs are in %s", err, r.dir)
-	}
-
+	// A run that broke off is judged too, since a breach may be the reason.
 	violations := check.Judge(r.setup, events)
 	r.printFaults(out, events)
 	printWork(out, events)
 	r.printViolations(out, violations)
+	if err := errors.Join(err, writeHistory(filepath.Join(r.dir, "history.jsonl"), events)); err != nil {
+		return false, fmt.Errorf("%w\nthe history and the logs are in %s", err, r.dir)
+	}
 	passed = len(violations) == 0
 	if passed && o.out == "" {
 		fmt.Fprintf(out, "\nPASS %s\n", title)

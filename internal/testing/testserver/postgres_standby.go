@@ -14,7 +14,7 @@ func PostgresStandby(primary *Server, durability Durability, settings ...string)
 	spec.Name = "standby"
 	spec.Prepare = func(ctx context.Context, s *Server) error {
 		return runPostgresTool(ctx, s, "pg_basebackup", "--pgdata=data", "--dbname="+PostgresURL(primary.Addr(), "postgres"),
-			"--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest")
+			"--write-recovery-conf", "--checkpoint=fast", "--no-sync")
 	}
 	return spec
 }
