@@ -33,6 +33,7 @@ const (
 	deadlock             = 1213
 	accountAtLimit       = 1226
 	preventedByOption    = 1290
+	pluginNotLoaded      = 1524
 	definitionChanged    = 1412
 	passwordlessDenied   = 1698
 	readOnlyTransaction  = 1792
@@ -105,7 +106,7 @@ func (pool) Classify(err error) sqlstore.Fault {
 		return sqlstore.MissingColumn
 	case tableDenied, columnDenied:
 		return sqlstore.Denied
-	case accessDenied, passwordlessDenied, hostDenied, databaseDenied, unknownDatabase, noDatabase,
+	case accessDenied, passwordlessDenied, pluginNotLoaded, hostDenied, databaseDenied, unknownDatabase, noDatabase,
 		mustChangePassword, passwordExpired, accountLocked, mariaDBAccountLocked:
 		return sqlstore.Unusable
 	default:
@@ -129,6 +130,8 @@ func explain(err error) error {
 	switch n := number(err); {
 	case n == accessDenied, n == passwordlessDenied:
 		return fmt.Errorf("the user or the password is wrong: %w", err)
+	case n == pluginNotLoaded: // MySQL 8.4 also says this of some users that it does not have.
+		return fmt.Errorf("the user is unknown, or logs in by a method that the server has turned off: %w", err)
 	case n == unknownDatabase, n == noDatabase:
 		return fmt.Errorf("the database does not exist: %w", err)
 	case n == databaseDenied:

@@ -218,7 +218,7 @@ func TestALeaseThatWasJustEvictedIsNotGranted(t *testing.T) {
 			// that expires first, and the lease is deleted beside it.
 			check(t, raw.SetRange(ctx, "cached", 32<<20, "x").Err())
 			check(t, raw.Expire(ctx, "cached", time.Minute).Err())
-			check(t, raw.Do(ctx, "CONFIG", "SET", "maxmemory-policy", "volatile-ttl", "maxmemory", "16mb").Err())
+			check(t, errors.Join(raw.ConfigSet(ctx, "maxmemory-policy", "volatile-ttl").Err(), raw.ConfigSet(ctx, "maxmemory", "16mb").Err()))
 			await(t, "the key to be evicted", func() bool { return raw.Exists(ctx, "cached").Val() == 0 })
 			check(t, raw.ConfigSet(ctx, "maxmemory-policy", "allkeys-lru").Err())
 			check(t, raw.Del(ctx, "simba:lease:{job}").Err())

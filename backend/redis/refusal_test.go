@@ -2,6 +2,7 @@ package redis_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,9 +55,11 @@ func TestOnlyWhatRetryingCannotMendIsARefusal(t *testing.T) {
 			stores := []backend.Backend{onGoRedis(t, proxy.Addr()), onRueidis(t, proxy.Addr())}
 			for _, store := range stores {
 				check(t, openError(t, store))
-				set("min-replicas-to-write", "1")
-				wantOutage(store, "NOREPLICAS")
-				set("min-replicas-to-write", "0")
+				if !strings.Contains(raw.Info(t.Context(), "server").Val(), "redis_version:6.") { // Its scripts ignore this setting.
+					set("min-replicas-to-write", "1")
+					wantOutage(store, "NOREPLICAS")
+					set("min-replicas-to-write", "0")
+				}
 
 				set("maxmemory", "1gb")
 				set("maxmemory-policy", "allkeys-lru")

@@ -189,7 +189,7 @@ func TestACLUsersInAClusterAndBehindSentinel(t *testing.T) {
 
 	sentinel := startSentinel(t, testserver.RedisSentinelConfig{})
 	do(sentinel.Servers, user...)
-	do(sentinel.Sentinels, "ACL", "SETUSER", "limited", "on", ">secret", "&*", "+@all", "-sentinel|master")
+	do(sentinel.Sentinels, "ACL", "SETUSER", "limited", "on", ">secret", "&*", "+@all", "-sentinel")
 	do(sentinel.Sentinels, "ACL", "SETUSER", "default", "resetpass", ">watchword")
 	useEverything(t, onURL(t, strings.Replace(sentinel.URL(), "//", "//simba:secret@", 1)+"/2?sentinel-password=watchword"))
 

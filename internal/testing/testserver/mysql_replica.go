@@ -54,6 +54,9 @@ func (p MySQLPair) CatchUp(ctx context.Context) error {
 	}
 	position, err := askMySQL(ctx, p.Primary, p.words().position)
 	if err != nil {
+		position, err = askMySQL(ctx, p.Primary, "SHOW MASTER STATUS") // as MySQL 8.0 spells it
+	}
+	if err != nil {
 		return err
 	}
 	await := fmt.Sprintf("SELECT COALESCE(%s('%s', %s, 1), -1) >= 0", p.words().await, position[0], position[1])
