@@ -47,16 +47,15 @@ func startPostgres(ctx context.Context, _ func(history.Event)) (_ *store, err er
 
 func startMySQL(flavour func(testserver.Durability, ...string) testserver.Spec) starter {
 	return func(ctx context.Context, _ func(history.Event)) (_ *store, err error) {
-		// Each server logs all that it has applied, so the next can replay that from the start.
 		serverID := 0
 		nextSpec := func(*testserver.Server) testserver.Spec {
 			serverID++
-			return flavour(testserver.Durable, testserver.MySQLPrimaryFlag, "--log-slave-updates", fmt.Sprint("--server-id=", serverID))
+			return flavour(testserver.Durable, testserver.MySQLPrimaryFlag, fmt.Sprint("--server-id=", serverID))
 		}
 		q := &sqlServers{
 			replicaSpec: nextSpec,
 			pairUp: func(ctx context.Context, primary, replica *testserver.Server) (testserver.Pair, error) {
-				return testserver.PairMySQL(ctx, primary, replica)
+				return testserver.PairMySQLFromCopy(ctx, primary, replica)
 			},
 		}
 		if q.server, err = testserver.Start(ctx, nextSpec(nil)); err != nil {

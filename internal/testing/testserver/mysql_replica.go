@@ -20,18 +20,18 @@ const (
 type MySQLPair struct{ Primary, Replica *Server }
 
 // replicationWords is what MySQL and MariaDB spell differently.
-type replicationWords struct{ follow, readOnly, position, await string }
+type replicationWords struct{ follow, from, readOnly, await string }
 
 func (p MySQLPair) words() replicationWords {
 	if p.Primary.spec.Name == "mariadb" {
 		return replicationWords{
-			follow:   `CHANGE MASTER TO MASTER_HOST = '%s', MASTER_PORT = %d, MASTER_USER = 'root', MASTER_PASSWORD = '%s', MASTER_USE_GTID = no`,
-			readOnly: "read_only", position: "SHOW BINLOG STATUS", await: "MASTER_POS_WAIT",
+			follow: `CHANGE MASTER TO MASTER_HOST = '%s', MASTER_PORT = %d, MASTER_USER = 'root', MASTER_PASSWORD = '%s', MASTER_USE_GTID = no`,
+			from:   ", MASTER_LOG_FILE = '%s', MASTER_LOG_POS = %s", readOnly: "read_only", await: "MASTER_POS_WAIT",
 		}
 	}
 	return replicationWords{
-		follow:   `CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %d, SOURCE_USER = 'root', SOURCE_PASSWORD = '%s', GET_SOURCE_PUBLIC_KEY = 1`,
-		readOnly: "super_read_only", position: "SHOW BINARY LOG STATUS", await: "SOURCE_POS_WAIT",
+		follow: `CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %d, SOURCE_USER = 'root', SOURCE_PASSWORD = '%s', GET_SOURCE_PUBLIC_KEY = 1`,
+		from:   ", SOURCE_LOG_FILE = '%s', SOURCE_LOG_POS = %s", readOnly: "super_read_only", await: "SOURCE_POS_WAIT",
 	}
 }
 
@@ -40,11 +40,35 @@ func (p MySQLPair) words() replicationWords {
 // write to it all the same.
 func PairMySQL(ctx context.Context, primary, replica *Server) (MySQLPair, error) {
 	p := MySQLPair{primary, replica}
-	follow := fmt.Sprintf(p.words().follow, Host, primary.Port, SQLPassword)
-	if err := tellMySQL(ctx, replica, follow, "SET GLOBAL "+p.words().readOnly+" = 1"); err != nil {
+	return p, p.follow(ctx, "")
+}
+
+// PairMySQLFromCopy is [PairMySQL] for a primary whose log would take long to replay. The
+// replica begins with a copy of the database "simba" alone.
+func PairMySQLFromCopy(ctx context.Context, primary, replica *Server) (MySQLPair, error) {
+	p := MySQLPair{primary, replica}
+	position, err := p.copyDatabase(ctx)
+	if err != nil {
 		return p, err
 	}
-	return p, p.CatchUp(ctx)
+	return p, p.follow(ctx, fmt.Sprintf(p.words().from, position[0], position[1]))
+}
+
+func (p MySQLPair) follow(ctx context.Context, from string) error {
+	follow := fmt.Sprintf(p.words().follow, Host, p.Primary.Port, SQLPassword) + from
+	if err := tellMySQL(ctx, p.Replica, follow, "SET GLOBAL "+p.words().readOnly+" = 1"); err != nil {
+		return err
+	}
+	return p.CatchUp(ctx)
+}
+
+// position is the file and the offset at which the primary's log ends.
+func (p MySQLPair) position(ctx context.Context) ([]string, error) {
+	position, err := askMySQL(ctx, p.Primary, "SHOW BINARY LOG STATUS")
+	if err != nil {
+		return askMySQL(ctx, p.Primary, "SHOW MASTER STATUS") // as MariaDB and MySQL 8.0 spell it
+	}
+	return position, nil
 }
 
 // CatchUp implements [Pair].
@@ -52,10 +76,7 @@ func (p MySQLPair) CatchUp(ctx context.Context) error {
 	if err := tellMySQL(ctx, p.Replica, "START REPLICA"); err != nil {
 		return err
 	}
-	position, err := askMySQL(ctx, p.Primary, p.words().position)
-	if err != nil {
-		position, err = askMySQL(ctx, p.Primary, "SHOW MASTER STATUS") // as MySQL 8.0 spells it
-	}
+	position, err := p.position(ctx)
 	if err != nil {
 		return err
 	}
