@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/simba-go/simba"
 )
 
 // contents is what the writer of a frozen store was told by the API. It is frozen
@@ -15,6 +17,15 @@ type contents struct {
 	Abandoned map[string]int
 	Jobs      map[string]lastRun
 	Survivor  survivor
+
+	// The rest came with version 2.
+
+	// Marked says that the store's marker names its server. In a copy, that begins a recovery.
+	Marked bool
+	// Paused has the reason for each pause.
+	Paused    map[string]string
+	Drained   []string
+	Histories map[string][]simba.Run
 }
 
 type freeLease struct {
@@ -36,6 +47,13 @@ type survivor struct {
 	Metadata map[string]string
 	Tokens   map[string]int64
 	Groups   map[string]int
+	// Shares came with version 2. The survivor also waits for each of these names, to have it alone.
+	Shares map[string]shares
+}
+
+type shares struct {
+	Limit  int
+	Tokens []int64
 }
 
 // ticks is a calendar that does not depend on today's date.

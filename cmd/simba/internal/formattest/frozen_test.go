@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,6 +18,7 @@ import (
 // on old data, the code has broken its users' stores.
 var digests = map[string]string{
 	"v1": "a0d13393c0db0d3290d154c5a85bf9eac86240b8cab7a0e8b85d057e3ff8c8f1",
+	"v2": "cde86dead741e2d7216ec649409129e743f8392a40c39afd54c23aea042cb3df",
 }
 
 const (
@@ -38,11 +40,14 @@ type kind struct {
 	goneLease time.Duration
 	// keepsNoTokens is for a store that forgets a token with its lease.
 	keepsNoTokens bool
+	// since is the first version that has it, if that is not the first of all.
+	since string
 }
 
 type running struct {
-	url     string
-	servers []*testserver.Server
+	url        string
+	servers    []*testserver.Server
+	kubernetes *testserver.Kubernetes
 }
 
 var kinds = []kind{
@@ -54,6 +59,19 @@ var kinds = []kind{
 	{name: "Valkey", file: "redis.txt", start: redisStarter(testserver.Valkey)},
 	{name: "RedisBySlot", file: "redis-by-slot.txt", start: startRedisCluster, freeze: freezeRedis, goneLease: longLease},
 	{name: "ZooKeeper", file: "zookeeper.zip", start: startZooKeeper, freeze: freezeZooKeeper, goneLease: 2 * time.Second, keepsNoTokens: true},
+	{name: "etcd", file: "etcd.json", start: startEtcd, freeze: freezeEtcd, goneLease: longLease, keepsNoTokens: true, since: "v2"},
+	{name: "Kubernetes", file: "kubernetes.json", start: startKubernetes, freeze: freezeKubernetes, goneLease: longLease, since: "v2"},
+}
+
+// withoutWait is for a server that looks as if it had lost writes: a Redis that has only just
+// started, or any that has a copy of another's marker. In an upgrade it is neither.
+func withoutWait(t *testing.T, address string) string {
+	parsed, err := url.Parse(address)
+	must(t, err)
+	query := parsed.Query()
+	query.Set("recovery-wait", "0")
+	parsed.RawQuery = query.Encode()
+	return parsed.String()
 }
 
 func load(t *testing.T, version, file string) (frozen []byte, want contents) {
@@ -72,6 +90,9 @@ func load(t *testing.T, version, file string) (frozen []byte, want contents) {
 func TestFrozenStoresOpenWhole(t *testing.T) {
 	for version := range digests {
 		for _, kind := range kinds {
+			if version < kind.since {
+				continue
+			}
 			t.Run(version+"/"+kind.name, func(t *testing.T) {
 				t.Parallel()
 				frozen, want := load(t, version, kind.file)

@@ -32,6 +32,9 @@ type reader struct {
 func read(t *testing.T, url string, want contents, keepsNoTokens bool) error {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
+	if want.Marked {
+		url = withoutWait(t, url)
+	}
 	store, err := backend.Open(url)
 	must(t, err)
 	defer store.Close()
@@ -45,7 +48,9 @@ func read(t *testing.T, url string, want contents, keepsNoTokens bool) error {
 	}
 	r.takeFreeLeases(ctx)
 	r.respectSurvivor(ctx)
+	r.respectQueues(ctx)
 	r.list(ctx, store.(backend.Lister))
+	r.readHistories(ctx)
 	for name, last := range r.Jobs {
 		r.resumeJob(ctx, name, last)
 	}
@@ -67,10 +72,11 @@ func (r *reader) same(what string, got, want any) {
 // readLastTokens asks the store for them. A claim would not show a lost one, since
 // its token comes from the clock.
 func (r *reader) readLastTokens(ctx context.Context, store backend.Backend) {
-	observed, err := store.Holders(ctx, backend.HoldersRequest{Names: slices.Collect(maps.Keys(r.Free)), LastTokens: true})
-	r.fault(err)
 	for name, free := range r.Free {
-		r.same("the token of "+name, observed.LastTokens[name], free.Token)
+		stored := simba.StoredName(name)
+		observed, err := store.Holders(ctx, backend.HoldersRequest{Names: []string{stored}, LastTokens: true})
+		r.fault(err)
+		r.same("the token of "+name, observed.LastTokens[stored], free.Token)
 	}
 }
 
@@ -124,12 +130,39 @@ func (r *reader) respectSurvivor(ctx context.Context) {
 	for name, token := range r.Survivor.Tokens {
 		holder, _, err := r.client.Election(name).Leader(ctx)
 		r.fault(err)
-		holder.Since = time.Time{} // Only ZooKeeper has it, and the writer was not told it.
+		holder.Since = time.Time{} // The writer was not told it.
 		r.same("the holder of "+name, holder, simba.Holder{Session: r.Survivor.Session, Token: token, Metadata: r.Survivor.Metadata})
 		err = r.client.Lock(name).Do(ctx, func(context.Context, *simba.Term) error { return nil }, simba.MaxWait(0))
 		if !errors.Is(err, simba.ErrHeld) {
 			r.fault(errors.Join(fmt.Errorf("%s was not refused as held", name), err))
 		}
+	}
+}
+
+func (r *reader) respectQueues(ctx context.Context) {
+	for name, want := range r.Survivor.Shares {
+		holders, waiters, err := r.client.Lock(name).Holders(ctx)
+		r.fault(err)
+		var tokens []int64
+		for _, holder := range holders {
+			tokens = append(tokens, holder.Token)
+		}
+		for i := range waiters {
+			waiters[i].Waited = 0
+		}
+		r.same("the shares of "+name, tokens, want.Tokens)
+		r.same("the waiters for "+name, waiters, []simba.Waiter{{Session: r.Survivor.Session, Metadata: r.Survivor.Metadata}})
+		_, err = r.client.Semaphore(name, 9).TryAcquire(ctx)
+		mismatch, _ := errors.AsType[*simba.LimitError](err)
+		r.same("the limit of "+name, mismatch, &simba.LimitError{Name: name, Limit: 9, InUse: want.Limit})
+	}
+}
+
+func (r *reader) readHistories(ctx context.Context) {
+	for name, want := range r.Histories {
+		history, err := r.client.Job(name).History(ctx)
+		r.fault(err)
+		r.same("the history of "+name, history, want)
 	}
 }
 
@@ -139,7 +172,7 @@ func (r *reader) list(ctx context.Context, store backend.Lister) {
 	r.fault(errors.Join(append(slices.Collect(maps.Values(listed.Damaged)), err)...))
 	tokens, groups, jobs := map[string]int64{}, map[string]int{}, map[string]lastRun{}
 	for _, lease := range listed.Leases {
-		if lease.Session == r.Survivor.Session {
+		if lease.Session == r.Survivor.Session && !lease.Holders[0].Shared {
 			tokens[lease.Name] = lease.Token
 		}
 	}
@@ -148,7 +181,15 @@ func (r *reader) list(ctx context.Context, store backend.Lister) {
 			groups[group.Name], _ = group.Count()
 		}
 	}
+	var drained []string
+	var paused map[string]string
+	for _, host := range listed.DrainedHosts {
+		drained = append(drained, host.Host)
+	}
 	for _, job := range listed.Jobs {
+		if job.Pause != nil {
+			paused = map[string]string{job.Name: job.Pause.Reason}
+		}
 		if job.LastTick != nil {
 			jobs[job.Name] = lastRun{Tick: *job.LastTick, Attempt: *job.Attempt, Outcome: string(*job.Outcome), Host: *job.Host}
 		}
@@ -156,6 +197,8 @@ func (r *reader) list(ctx context.Context, store backend.Lister) {
 	r.same("the listed leases", tokens, r.Survivor.Tokens)
 	r.same("the listed groups", groups, r.Survivor.Groups)
 	r.same("the listed jobs", jobs, r.Jobs)
+	r.same("the listed pauses", paused, r.Paused)
+	r.same("the drained hosts", drained, r.Drained)
 }
 
 // resumeJob also demands the next tick, since a job that has lost its record runs
@@ -166,6 +209,9 @@ func (r *reader) resumeJob(ctx context.Context, name string, last lastRun) {
 	r.same("whether "+name+" has ever succeeded", !lastSuccess.IsZero(), last.Outcome == "completed")
 
 	next := last.Tick.Add(24 * time.Hour)
+	if r.Marked {
+		next = time.Now().UTC().Truncate(time.Millisecond) // An earlier one might have run, for all that a copy can tell.
+	}
 	ran, _ = r.lead(ctx, name, ticks{last.Tick, next})
 	r.same("the runs of the next tick of "+name, ran, []simba.Tick{{Time: next, Attempt: 1}})
 }

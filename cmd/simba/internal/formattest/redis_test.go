@@ -3,11 +3,12 @@ package formattest
 import (
 	"fmt"
 	"maps"
-	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -30,17 +31,6 @@ func startRedisCluster(t *testing.T, frozen []byte) running {
 	t.Cleanup(func() { cluster.Close() })
 	replay(t, redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{cluster.Primaries[0].Addr()}}), frozen)
 	return running{url: withoutWait(t, cluster.URL()), servers: cluster.Primaries}
-}
-
-// withoutWait is for a server that has only just started, and so looks as if it had
-// lost its data. In an upgrade it has been up for long.
-func withoutWait(t *testing.T, address string) string {
-	parsed, err := url.Parse(address)
-	must(t, err)
-	query := parsed.Query()
-	query.Set("recovery-wait", "0")
-	parsed.RawQuery = query.Encode()
-	return parsed.String()
 }
 
 // replay sends each line as a command. Its words are quoted as in Go, with tabs between.
@@ -75,6 +65,8 @@ func freezeRedis(t *testing.T, store running, survivor string) (frozen []byte) {
 	return frozen
 }
 
+var millisecondTime = regexp.MustCompile(`\b\d{13}\b`)
+
 func commandsFor(t *testing.T, client *redis.Client, key, survivor string) (commands [][]string) {
 	expiry := func(isSurvivors bool) string {
 		if isSurvivors {
@@ -87,9 +79,17 @@ func commandsFor(t *testing.T, client *redis.Client, key, survivor string) (comm
 	case "hash":
 		fields := result(t, client.HGetAll(ctx, key))
 		if holder := fields["session"]; holder != "" {
-			fields["expires"] = expiry(holder == survivor)
+			fields["expires"] = expiry(holder == survivor || holder == "shared")
 		}
 		for _, field := range slices.Sorted(maps.Keys(fields)) {
+			if strings.HasPrefix(field, "queue:") { // Only the survivor has tickets.
+				fields[field] = millisecondTime.ReplaceAllStringFunc(fields[field], func(at string) string {
+					if at > strconv.FormatInt(time.Now().UnixMilli(), 10) {
+						return expiry(true)
+					}
+					return at
+				})
+			}
 			commands = append(commands, []string{"HSET", key, field, fields[field]})
 		}
 	case "zset":

@@ -28,8 +28,9 @@ func execute(t *testing.T, driver, source, script string) {
 	must(t, err)
 }
 
+// fixExpiries also keeps the sessions that stand for shares, which only the survivor has.
 func fixExpiries(survivor string) string {
-	return fmt.Sprintf("UPDATE simba_session SET expires_at = CASE session_id WHEN '%s' THEN %d ELSE %d END", survivor, int64(farAhead), int64(longAgo))
+	return fmt.Sprintf("UPDATE simba_session SET expires_at = CASE WHEN session_id = '%s' OR session_id LIKE 'shared%%' THEN %d ELSE %d END", survivor, int64(farAhead), int64(longAgo))
 }
 
 // forTheClient matches the lines of a dump that are not for the server.

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -51,8 +52,10 @@ type writer struct {
 func fill(t *testing.T, url string, goneLease time.Duration) contents {
 	w := &writer{t: t, url: url, contents: contents{Free: map[string]freeLease{}, Abandoned: map[string]int{}, Jobs: map[string]lastRun{}}}
 	w.leaveCleanly()
+	w.operate()
 	w.crash(goneLease)
 	w.survive()
+	w.Marked = true
 	return w.contents
 }
 
@@ -99,7 +102,11 @@ func (w *writer) leaveCleanly() {
 		name       string
 		terms      int
 		checkpoint []byte
-	}{{"plain", 3, nil}, {"Plain", 1, nil}, {"text:eu-west_1.a", 12, []byte("offset=42 ü")}, {"binary", 2, binary}, {"empty", 1, []byte{}}} {
+	}{
+		{"plain", 3, nil}, {"Plain", 1, nil}, {"text:eu-west_1.a", 12, []byte("offset=42 ü")}, {"binary", 2, binary}, {"empty", 1, []byte{}},
+		// One for each encoded form.
+		{"order/123", 2, []byte("escaped")}, {strings.Repeat("é", 40), 1, []byte("Base64")}, {strings.Repeat("long/", 100) + ".7", 1, []byte("cut short")},
+	} {
 		for range lease.terms {
 			must(w.t, client.Lock(lease.name).Do(ctx, func(_ context.Context, term *simba.Term) error {
 				w.note(term, lease.checkpoint)
@@ -110,6 +117,56 @@ func (w *writer) leaveCleanly() {
 	w.runTick(ctx, client, "job-completed", lastRun{Outcome: "completed", Host: "left"}, func() error { return nil })
 	w.runTick(ctx, client, "job-failed", lastRun{Outcome: "failed", Host: "left"}, func() error { return errors.New("no") })
 	must(w.t, client.Close())
+}
+
+// operate leaves controls, and the history of a triggered run.
+func (w *writer) operate() {
+	const name, reason, host = "reports/paused", "the ledger is being mended", "in the workshop"
+	ctx, client := w.t.Context(), w.node(time.Minute, map[string]string{"host": "operated", "pid": "4"})
+	job, stopped := client.Job(name), make(chan error, 1)
+	go func() {
+		stopped <- client.Election(name).Schedule(ctx, simba.OnCalendar(ticks{}), func(ctx context.Context, _ *simba.Term) error {
+			simba.KeepOutput(ctx, "line 1\nü")
+			return errors.New("out of paper")
+		})
+	}()
+	w.await(func() bool { return errors.Is(job.Trigger(ctx, simba.WaitForRun()), simba.ErrRunFailed) })
+	must(w.t, job.Pause(ctx, simba.PauseReason(reason)))
+	_, err := client.Drain(ctx, host)
+	must(w.t, errors.Join(err, client.Election(name).Stop(ctx), <-stopped))
+	history, err := job.History(ctx)
+	must(w.t, errors.Join(err, client.Close()))
+	if len(history) != 1 || history[0].Output == "" {
+		w.t.Fatalf("the history is %+v", history)
+	}
+	w.Paused, w.Drained, w.Histories = map[string]string{name: reason}, []string{host}, map[string][]simba.Run{name: history}
+}
+
+func (w *writer) await(done func() bool) {
+	for !done() {
+		must(w.t, w.t.Context().Err())
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// share takes a name twice, and then waits to have it alone.
+func (w *writer) share(client *simba.Client, name string, limit int) {
+	ctx, lock, taken := w.t.Context(), client.Lock(name).Shared(), shares{Limit: limit}
+	if limit > 0 {
+		lock = client.Semaphore(name, limit)
+	}
+	for range 2 {
+		held, err := lock.Acquire(ctx)
+		must(w.t, err)
+		w.t.Cleanup(func() { _ = held.Close() })
+		taken.Tokens = append(taken.Tokens, held.Token())
+	}
+	go client.Lock(name).Do(ctx, func(context.Context, *simba.Term) error { return nil }) //nolint:errcheck // It waits until the test ends.
+	w.await(func() bool {
+		_, waiters, err := lock.Holders(ctx)
+		return err == nil && len(waiters) == 1
+	})
+	w.Survivor.Shares[name] = taken
 }
 
 func (w *writer) hold(client *simba.Client, name string) *simba.Term {
@@ -155,8 +212,10 @@ func (w *writer) survive() {
 	held := w.hold(client, "held")
 	w.Survivor = survivor{
 		Session: client.Snapshot().Session.ID, Metadata: metadata,
-		Tokens: map[string]int64{"held": held.Token()}, Groups: map[string]int{"feeds": 2},
+		Tokens: map[string]int64{"held": held.Token()}, Groups: map[string]int{"feeds": 2}, Shares: map[string]shares{},
 	}
+	w.share(client, "catalog", 0)
+	w.share(client, "partner/api", 3)
 	w.own(client.Group("feeds", 2, simba.WithEvenSpread()), 2, func(term *simba.Term) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
