@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"cmp"
-	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
@@ -36,7 +35,7 @@ func open(location string) (backend.Owned, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := sqlstore.OwnPool(sql.OpenDB(connector{t.config}))
+	db := sqlstore.OpenOwnPool(connector{t.config})
 	return ownedStore{sqlstore.Owned{Store: sqlstore.New(&ownPool{pool: newPool(db)}, newDialect(), t.settings), Closer: db}, t.Description}, nil
 }
 

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"cmp"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -38,7 +37,7 @@ func open(location string) (backend.Owned, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := sqlstore.OwnPool(sql.OpenDB(newConnector(t.hosts)))
+	db := sqlstore.OpenOwnPool(newConnector(t.hosts))
 	return ownedStore{newStore(sqlPool{db: db, own: true}, t.settings), db, t.Description}, nil
 }
 

@@ -116,6 +116,26 @@ func OwnPool(pool *sql.DB) *sql.DB {
 	return pool
 }
 
+// OpenOwnPool is [OwnPool] for a server on the network.
+func OpenOwnPool(connector driver.Connector) *sql.DB {
+	return OwnPool(sql.OpenDB(limitedConnector{connector}))
+}
+
+// backgroundConnectLimit is for the connections that database/sql opens for callers who wait at a full pool. It
+// opens those one by one and with no deadline, so one that met silence would in the end block the pool for good.
+const backgroundConnectLimit = 10 * time.Second
+
+type limitedConnector struct{ driver.Connector }
+
+func (c limitedConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	if _, limited := ctx.Deadline(); !limited {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, backgroundConnectLimit)
+		defer cancel()
+	}
+	return c.Connector.Connect(ctx)
+}
+
 // ExplainNetwork says which part of an address is wrong, if err tells.
 func ExplainNetwork(err error) error {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
