@@ -25,6 +25,8 @@ func checkBesideFirstRelease(t *testing.T, s *e2e.Site, url string) {
 		words := append(strings.Fields(args), "--store", strings.TrimSuffix(url, throwaway))
 		return s.StartCommand(s.Command(binary, append(words, command...)...))
 	}
+	// An earlier test may have restarted the server, and only this release sits out the wait after that.
+	s.Run("lock", "recovered", "--", "true").WantExit(0)
 	starts := 0
 	nextStart := func() e2e.Entry {
 		starts++

@@ -26,7 +26,7 @@ func readmeLines(t *testing.T, pattern string, want int) [][]string {
 	return lines
 }
 
-func TestTheReadmesFirstCommandRunsWithNoStoreSet(t *testing.T) {
+func TestTheReadmesTrialRunsWithNoStoreSet(t *testing.T) {
 	t.Parallel()
 	line := readmeLines(t, `^go run \./cmd/(simba .*)$`, 1)[0][1]
 	e2e.NewSiteOn(t, "").Shell(fmt.Sprintf("test $(%[1]s) -lt $(%[1]s)", line)).WantExit(0).WantOutput("", "")
