@@ -378,7 +378,7 @@ func (e *Engine) releaseOver(l *lease) {
 // the keep-alive, and would then end before the deadline that it gives.
 func (e *Engine) namesToRenew() []string {
 	var names []string
-	for _, l := range e.allLeases.items() {
+	for l := range e.allLeases.all {
 		if l.share == nil && (l.phase == granted || l.phase == acquiring) {
 			names = append(names, l.name)
 		}

@@ -134,7 +134,7 @@ func (e *Engine) membershipChanged(call *Call, reply *Reply) {
 }
 
 func (e *Engine) groupsToRenew() (groups []string) {
-	for _, m := range e.allMemberships.items() {
+	for m := range e.allMemberships.all {
 		if m.wants > 0 {
 			groups = append(groups, m.name)
 		}
@@ -148,7 +148,7 @@ func (e *Engine) reconcileMemberships(keepAlive *Call, stored []string) {
 	for _, name := range stored {
 		isStored[e.membership(name)] = true
 	}
-	for _, m := range e.allMemberships.items() {
+	for m := range e.allMemberships.all {
 		if m.stored != unsure && m.answeredAt < keepAlive.serial && isStored[m] != (m.stored == inside) {
 			m.stored, e.groupsChanged = unsure, true
 		}

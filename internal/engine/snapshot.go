@@ -63,7 +63,7 @@ type RoleView struct {
 // Roles describes the elections and groups that run or are still draining.
 func (e *Engine) Roles() []RoleView {
 	var views []RoleView
-	for _, r := range e.allRoles.items() {
+	for r := range e.allRoles.all {
 		if r.Kind == Lock || r.stage > stopping {
 			continue
 		}

@@ -151,7 +151,7 @@ func (e *Engine) dequeued(call *Call, reply *Reply) {
 
 // ticketsToRenew includes those in flight, for the reason given at namesToRenew.
 func (e *Engine) ticketsToRenew() (tickets []backend.Ticket) {
-	for _, t := range e.allTickets.items() {
+	for t := range e.allTickets.all {
 		if t.state != leaving {
 			tickets = append(tickets, t.Ticket)
 		}

@@ -201,7 +201,7 @@ func (e *Engine) nextPoll() *Call {
 	}
 	e.pollDue = false
 	var names []string
-	for _, l := range e.allLeases.items() {
+	for l := range e.allLeases.all {
 		if l.polled() {
 			names = append(names, l.name)
 		}
