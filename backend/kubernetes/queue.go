@@ -7,32 +7,27 @@ import (
 	"sync"
 
 	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/names"
 )
 
 // maxTickets keeps a queue within the room that state leaves it: see [maxStateBytes].
 const maxTickets = 512
 
-// byName gives the positions of each name's tickets.
-func byName[T any](tickets []T, nameOf func(T) string) (positions [][]int) {
-	index := map[string]int{}
-	for i, t := range tickets {
-		at, seen := index[nameOf(t)]
-		if !seen {
-			at, positions = len(positions), append(positions, nil)
-			index[nameOf(t)] = at
-		}
-		positions[at] = append(positions[at], i)
-	}
-	return positions
+// want is a ticket of a call of Queue, and the place for its answer.
+type want struct {
+	backend.TicketRequest
+	answer *backend.TicketAnswer
 }
 
 func (s *session) Queue(ctx context.Context, req backend.QueueRequest) (backend.QueueResult, error) {
 	answers, c := make([]backend.TicketAnswer, len(req.Tickets)), s.census()
+	wants := make([]want, len(req.Tickets))
+	for i, t := range req.Tickets {
+		wants[i] = want{t, &answers[i]}
+	}
+	lines := names.Gather(wants, func(w want) string { return w.Name })
 	recovered, err := s.granting(ctx, func() (bool, error) {
-		lines := byName(req.Tickets, func(t backend.TicketRequest) string { return t.Name })
-		err := forEach(ctx, lines, func(ctx context.Context, _ int, line []int) error {
-			return s.queueAt(ctx, c, req.Tickets, line, answers)
-		})
+		err := forEach(ctx, lines, func(ctx context.Context, _ int, line []want) error { return s.queueAt(ctx, c, line) })
 		return slices.ContainsFunc(answers, func(a backend.TicketAnswer) bool { return isGrant(a.Answer) }), err
 	}, func() {
 		// The next keep-alive shows the client what is left.
@@ -51,15 +46,15 @@ func (s *session) Queue(ctx context.Context, req backend.QueueRequest) (backend.
 }
 
 // queueAt answers the tickets of one name, with one write at the most.
-func (s *session) queueAt(ctx context.Context, c *census, tickets []backend.TicketRequest, line []int, answers []backend.TicketAnswer) error {
+func (s *session) queueAt(ctx context.Context, c *census, line []want) error {
 	var latest *record
-	name := tickets[line[0]].Name
+	name := line[0].Name
 	err := s.change(ctx, name, func(r *record) error {
 		if err := c.prune(ctx, r); err != nil {
 			return err
 		}
-		for _, i := range line {
-			answers[i] = s.enqueue(c, r, tickets[i])
+		for _, asked := range line {
+			*asked.answer = s.enqueue(c, r, asked.TicketRequest)
 		}
 		latest = r
 		return nil
@@ -67,13 +62,13 @@ func (s *session) queueAt(ctx context.Context, c *census, tickets []backend.Tick
 	if err != nil && !isDamage(err) {
 		return err
 	}
-	for _, i := range line {
-		switch a := &answers[i]; {
+	for _, asked := range line {
+		switch a := asked.answer; {
 		case err != nil:
 			*a = backend.TicketAnswer{Answer: backend.Answer{Outcome: backend.Failed, Err: err}}
 		case a.Outcome == backend.Held:
 			a.Hinted = s.watcher.listen()
-		case isGrant(a.Answer) && !tickets[i].Shared:
+		case isGrant(a.Answer) && !asked.Shared:
 			s.noteGrant(name, a.Token)
 		}
 	}
@@ -146,13 +141,13 @@ func inTheWay(c *census, r *record, position int) backend.Answer {
 
 func (s *session) Dequeue(ctx context.Context, req backend.DequeueRequest) (res backend.DequeueResult, _ error) {
 	var mu sync.Mutex
-	lines := byName(req.Tickets, func(t backend.Ticket) string { return t.Name })
-	err := forEach(ctx, lines, func(ctx context.Context, _ int, line []int) error {
+	lines := names.Gather(req.Tickets, func(t backend.Ticket) string { return t.Name })
+	err := forEach(ctx, lines, func(ctx context.Context, _ int, line []backend.Ticket) error {
 		var revoked []int64
-		err := s.change(ctx, req.Tickets[line[0]].Name, func(r *record) error {
+		err := s.change(ctx, line[0].Name, func(r *record) error {
 			revoked = nil
-			for _, i := range line {
-				at := r.findTicket(s.id, req.Tickets[i].ID)
+			for _, leaving := range line {
+				at := r.findTicket(s.id, leaving.ID)
 				if at < 0 {
 					continue
 				}

@@ -8,11 +8,12 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/names"
 	"github.com/simba-go/simba/internal/store/zkconn"
 )
 
 func (s *session) Dequeue(ctx context.Context, req backend.DequeueRequest) (backend.DequeueResult, error) {
-	byName := groupByName(req.Tickets, func(t backend.Ticket) string { return t.Name })
+	byName := names.Gather(req.Tickets, func(t backend.Ticket) string { return t.Name })
 	res, err := call(ctx, s, s.acquiring, func(*zkconn.Link) (backend.DequeueResult, error) {
 		revoked := make([][]int64, len(byName))
 		err := zkconn.Pipeline(ctx, len(byName), func(i int) (err error) {

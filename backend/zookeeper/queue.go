@@ -11,6 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/names"
 	"github.com/simba-go/simba/internal/store/zkconn"
 )
 
@@ -43,7 +44,7 @@ func (s *session) Queue(ctx context.Context, req backend.QueueRequest) (backend.
 	for i, ticket := range req.Tickets {
 		answers[i].Outcome, asked[i] = backend.Busy, request{ticket, &answers[i]}
 	}
-	byName := groupByName(asked, func(r request) string { return r.Name })
+	byName := names.Gather(asked, func(r request) string { return r.Name })
 	return call(ctx, s, s.acquiring, func(link *zkconn.Link) (backend.QueueResult, error) {
 		catchUp := sync.OnceValue(func() error {
 			_, err := s.conn.Sync(s.self)
@@ -65,20 +66,6 @@ func (s *session) Queue(ctx context.Context, req backend.QueueRequest) (backend.
 		}
 		return backend.QueueResult{Answers: answers, Recovery: recovered}, nil
 	})
-}
-
-// groupByName keeps the order within each name.
-func groupByName[T any](items []T, nameOf func(T) string) (groups [][]T) {
-	positions := map[string]int{}
-	for _, item := range items {
-		at, seen := positions[nameOf(item)]
-		if !seen {
-			at, groups = len(groups), append(groups, nil)
-			positions[nameOf(item)] = at
-		}
-		groups[at] = append(groups[at], item)
-	}
-	return groups
 }
 
 func failAllIfDamaged(asked []request, err error) error {

@@ -21,28 +21,28 @@ func (p MySQLPair) copyDatabase(ctx context.Context) (position []string, _ error
 	_, snapshotErr := from.ExecContext(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT")
 	position, positionErr := p.position(ctx)
 	_, unlockErr := from.ExecContext(ctx, "UNLOCK TABLES")
-	tables, err := readAll(ctx, from, "SHOW TABLES")
+	tables, err := readAll[string](ctx, from, "SHOW TABLES")
 	err = errors.Join(lockErr, snapshotErr, positionErr, unlockErr, err)
 	for i := 0; i < len(tables) && err == nil; i++ {
-		err = copyTable(ctx, from, to, string(tables[i][0].([]byte)))
+		err = copyTable(ctx, from, to, tables[i][0])
 	}
 	return position, err
 }
 
 func copyTable(ctx context.Context, from, to *sql.DB, table string) error {
-	definition, definitionErr := readAll(ctx, from, "SHOW CREATE TABLE "+table)
-	rows, err := readAll(ctx, from, "SELECT * FROM "+table)
+	definition, definitionErr := readAll[string](ctx, from, "SHOW CREATE TABLE "+table)
+	rows, err := readAll[any](ctx, from, "SELECT * FROM "+table)
 	if err := errors.Join(definitionErr, err); err != nil {
 		return err
 	}
-	_, err = to.ExecContext(ctx, string(definition[0][1].([]byte)))
+	_, err = to.ExecContext(ctx, definition[0][1])
 	for i := 0; i < len(rows) && err == nil; i++ {
 		_, err = to.ExecContext(ctx, "INSERT INTO "+table+" VALUES (?"+strings.Repeat(", ?", len(rows[i])-1)+")", rows[i]...)
 	}
 	return err
 }
 
-func readAll(ctx context.Context, db *sql.DB, query string) (all [][]any, _ error) {
+func readAll[T any](ctx context.Context, db *sql.DB, query string) (all [][]T, _ error) {
 	rows, err := db.QueryContext(ctx, query)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func readAll(ctx context.Context, db *sql.DB, query string) (all [][]any, _ erro
 	defer rows.Close()
 	columns, err := rows.Columns()
 	for err == nil && rows.Next() {
-		row, places := make([]any, len(columns)), make([]any, len(columns))
+		row, places := make([]T, len(columns)), make([]any, len(columns))
 		for i := range row {
 			places[i] = &row[i]
 		}

@@ -129,18 +129,9 @@ func askMySQL(ctx context.Context, s *Server, query string) ([]string, error) {
 		return nil, err
 	}
 	defer db.Close()
-	rows, err := db.QueryContext(ctx, query)
-	if err != nil {
-		return nil, err
+	rows, err := readAll[string](ctx, db, query)
+	if err != nil || len(rows) == 0 {
+		return nil, fmt.Errorf("%s: %w", query, cmp.Or(err, sql.ErrNoRows))
 	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil || !rows.Next() {
-		return nil, fmt.Errorf("%s: %w", query, cmp.Or(err, rows.Err(), sql.ErrNoRows))
-	}
-	row, places := make([]string, len(columns)), make([]any, len(columns))
-	for i := range row {
-		places[i] = &row[i]
-	}
-	return row, rows.Scan(places...)
+	return rows[0], nil
 }
