@@ -17,7 +17,7 @@ func (l layout) waiting() string { return string(l) + "recovery/waiting" }
 func (l layout) sessions() string         { return string(l) + "sessions/" }
 func (l layout) session(id string) string { return l.sessions() + id }
 
-// live has all that hints are about, so that one watch covers it.
+// live has all that hints are about.
 func (l layout) live() string { return string(l) + "live/" }
 
 func (l layout) names() string             { return l.live() + "names/" }

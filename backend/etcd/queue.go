@@ -9,6 +9,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/simba-go/simba/backend"
+	"github.com/simba-go/simba/internal/names"
 )
 
 // errand is the tickets of one name in a call of Queue.
@@ -33,15 +34,13 @@ type want struct {
 
 func (s *session) Queue(ctx context.Context, req backend.QueueRequest) (backend.QueueResult, error) {
 	answers := make([]backend.TicketAnswer, len(req.Tickets))
-	var errands []*errand
-	byName := map[string]*errand{}
+	wants := make([]*want, len(req.Tickets))
 	for i, t := range req.Tickets {
-		if byName[t.Name] == nil {
-			byName[t.Name] = &errand{s: s, name: t.Name}
-			errands = append(errands, byName[t.Name])
-		}
-		byName[t.Name].wants = append(byName[t.Name].wants, &want{TicketRequest: t, answer: &answers[i]})
+		wants[i] = &want{TicketRequest: t, answer: &answers[i]}
 	}
+	errands := each(names.Gather(wants, func(w *want) string { return w.Name }), func(wants []*want) *errand {
+		return &errand{s: s, name: wants[0].Name, wants: wants}
+	})
 	recovered, err := s.guard.admit(ctx, s.client, func(gate condition) error {
 		return inParallel(ctx, errands, func(ctx context.Context, _ int, e *errand) error { return e.carryOut(ctx, gate) })
 	})
@@ -217,9 +216,11 @@ func (s *session) Dequeue(ctx context.Context, req backend.DequeueRequest) (res 
 	for _, t := range req.Tickets {
 		leaving[backend.Ticket{Name: t.Name, ID: t.ID}] = true
 	}
-	names := each(req.Tickets, func(t backend.Ticket) string { return t.Name })
-	slices.Sort(names)
-	records, err := s.readRecords(ctx, slices.Compact(names))
+	left := each(req.Tickets, func(t backend.Ticket) string { return t.Name })
+	slices.Sort(left)
+	left = slices.Compact(left)
+	defer s.ticketsLeft(left)
+	records, err := s.readRecords(ctx, left)
 	if err != nil {
 		return res, err
 	}

@@ -1,47 +1,44 @@
 package etcd
 
 import (
-	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/internal/clock"
 )
 
-const (
-	// probeInterval is how long a watch may be silent before its member is asked for a sign
-	// of life, and how long that may take.
-	probeInterval = 3 * time.Second
-	rewatchPause  = 100 * time.Millisecond
+const rewatchPause = 100 * time.Millisecond
 
-	liveWatch, probeWatch = 1, 2
-)
-
-// watcher turns one watch of the store into a session's hints. It starts when the session first waits
-// for something. A watch that ends, as by a compaction, is not resumed: a new one begins at
-// the present, and the client reads again all that it waits for.
+// watcher turns watches of what a session waits for into its hints. It starts when the session first
+// waits. If a watch ends, as by a compaction, none is resumed: new ones begin at the present, and
+// the client reads again all that it waits for.
 type watcher struct {
 	owner   *session
 	notify  func(backend.Hint)
 	running sync.WaitGroup
+	// hasRequests wakes [watcher.send].
+	hasRequests chan struct{}
 
 	watchMu     sync.Mutex
 	started, on bool
-	watched     map[backend.Hint]bool // by the hint that a change gives
-	lines       map[string]*line
+	// feeds is the latest stream's. While the watcher is on, it has one for each of watched.
+	feeds   *feeds
+	watched map[backend.Hint]bool // by the hint that a change gives
+	lines   map[string]*line
+	// behind has the lines that may have changed between their last read and the start of their feed.
+	behind map[*line]bool
 }
 
 func newWatcher(owner *session, notify func(backend.Hint)) *watcher {
-	return &watcher{owner: owner, notify: notify, watched: map[backend.Hint]bool{}, lines: map[string]*line{}}
+	return &watcher{
+		owner: owner, notify: notify, hasRequests: make(chan struct{}, 1),
+		feeds: newFeeds(owner.layout), watched: map[backend.Hint]bool{}, lines: map[string]*line{}, behind: map[*line]bool{},
+	}
 }
 
 func hintsOf(req backend.WatchRequest) []backend.Hint {
@@ -57,6 +54,12 @@ func hintsOf(req backend.WatchRequest) []backend.Hint {
 func (w *watcher) change(locked func() []backend.Hint) {
 	w.watchMu.Lock()
 	hints := locked()
+	if len(w.feeds.unsent)+len(w.behind) > 0 {
+		select {
+		case w.hasRequests <- struct{}{}:
+		default:
+		}
+	}
 	w.watchMu.Unlock()
 	for _, hint := range hints {
 		if w.owner.life.Err() == nil {
@@ -65,10 +68,17 @@ func (w *watcher) change(locked func() []backend.Hint) {
 	}
 }
 
+func (w *watcher) changeQuietly(locked func()) {
+	w.change(func() []backend.Hint {
+		locked()
+		return nil
+	})
+}
+
 func (w *watcher) Watch(req backend.WatchRequest) {
 	w.change(func() (hints []backend.Hint) {
 		for _, hint := range hintsOf(req) {
-			if w.on && !w.watched[hint] {
+			if w.on && !w.watched[hint] && w.feeds.join(topic{Hint: hint}).since != 0 {
 				hints = append(hints, hint)
 			}
 			w.watched[hint] = true
@@ -82,6 +92,9 @@ func (w *watcher) Unwatch(req backend.WatchRequest) {
 	w.watchMu.Lock()
 	defer w.watchMu.Unlock()
 	for _, hint := range hintsOf(req) {
+		if w.on && w.watched[hint] {
+			w.feeds.leave(topic{Hint: hint})
+		}
 		delete(w.watched, hint)
 	}
 }
@@ -95,7 +108,7 @@ func (w *watcher) start() {
 	w.started = true
 	w.running.Go(func() {
 		for pause := rewatchPause; ; pause = min(2*pause, probeInterval) {
-			err := w.watch(life) // Keep-alives report what is wrong with the store.
+			err := w.runStream(life) // Keep-alives report what is wrong with the store.
 			if w.turn(false) {
 				pause = rewatchPause
 			}
@@ -108,7 +121,7 @@ func (w *watcher) start() {
 
 // awaitStop is for a session whose life has ended.
 func (w *watcher) awaitStop() {
-	w.change(func() []backend.Hint { return nil }) // A start that is under way has now added its goroutine.
+	w.changeQuietly(func() {}) // A start that is under way has now added its goroutine.
 	w.running.Wait()
 }
 
@@ -120,94 +133,53 @@ func (w *watcher) turn(on bool) (changed bool) {
 		}
 		w.on, hints = on, []backend.Hint{{Kind: backend.HintsOff}}
 		if on {
-			hints = slices.AppendSeq([]backend.Hint{{Kind: backend.HintsOn}}, maps.Keys(w.watched))
+			hints = []backend.Hint{{Kind: backend.HintsOn}}
+			for hint := range w.watched {
+				w.feeds.join(topic{Hint: hint})
+			}
 		}
 		for name := range w.lines {
 			hints = append(hints, backend.Hint{Kind: backend.HintTicket, Name: name})
 		}
 		clear(w.lines)
+		clear(w.behind)
 		return hints
 	})
 	return changed
 }
 
-func creation(req *pb.WatchCreateRequest) *pb.WatchRequest {
-	return &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: req}}
-}
-
-func (w *watcher) watch(ctx context.Context) error {
-	s := w.owner
-	ctx, end := context.WithCancel(clientv3.WithRequireLeader(ctx))
-	defer end()
-	client, err := s.connect(ctx)
-	if err != nil {
-		return err
+// confirm notes that a feed has begun. It needs the lock.
+func (w *watcher) confirm(f *feed, revision int64) (hints []backend.Hint) {
+	f.since = revision
+	if l := w.lines[f.Name]; l != nil && l.feed == f {
+		w.noteIfBehind(l)
 	}
-	tooSlow := time.AfterFunc(2*probeInterval, end)
-	stream, err := pb.NewWatchClient(client.ActiveConnection()).Watch(ctx, anySize)
-	if tooSlow.Stop(); err != nil {
-		return err
+	if f.only == "" && w.watched[f.Hint] {
+		hints = append(hints, f.Hint)
 	}
-	if err := stream.Send(creation(&pb.WatchCreateRequest{WatchId: liveWatch, Key: []byte(s.live()), RangeEnd: endOf(s.live())})); err != nil {
-		return err
-	}
-	var silences atomic.Int32
-	w.running.Go(func() {
-		defer end()
-		for clock.Pause(ctx, probeInterval) == nil && silences.Add(1) <= 2 {
-			if silences.Load() == 2 {
-				// A request for progress would go unanswered until something is written. Recv reports a failure.
-				_ = stream.Send(creation(&pb.WatchCreateRequest{WatchId: probeWatch, Key: []byte(s.gate())}))
-				_ = stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CancelRequest{CancelRequest: &pb.WatchCancelRequest{WatchId: probeWatch}}})
-			}
-		}
-	})
-	for {
-		res, err := stream.Recv()
-		silences.Store(0)
-		switch {
-		case err != nil:
-			return err
-		case res.WatchId == probeWatch:
-		case res.Canceled:
-			return errors.New(res.CancelReason)
-		case res.Created:
-			w.turn(true)
-		default:
-			w.change(func() []backend.Hint { return w.apply(res.Events) })
-		}
-	}
+	return hints
 }
 
 // apply needs the lock.
-func (w *watcher) apply(events []*mvccpb.Event) (hints []backend.Hint) {
-	s, changes, shortened := w.owner, map[backend.Hint]bool{}, map[*line]bool{}
-	names, groups := s.names(), s.groups()
+func (w *watcher) apply(f *feed, events []*mvccpb.Event) (hints []backend.Hint) {
+	isName := f.Kind == backend.HintLease
+	shortened := slices.ContainsFunc(events, func(event *mvccpb.Event) bool { return event.Type == mvccpb.DELETE })
+	if w.watched[f.Hint] && (shortened || !isName) {
+		hints = append(hints, f.Hint)
+	}
+	l := w.lines[f.Name]
+	if !isName || l == nil {
+		return hints
+	}
 	for _, event := range events {
-		if name, _, ok := split(names, event.Kv.Key); ok {
-			l := w.lines[name]
-			if l != nil {
-				l.note(event)
-			}
-			if event.Type == mvccpb.DELETE {
-				changes[backend.Hint{Kind: backend.HintLease, Name: name}], shortened[l] = true, true
-			}
-		} else if group, _, ok := split(groups, event.Kv.Key); ok {
-			changes[backend.Hint{Kind: backend.HintGroup, Name: group}] = true
-		} else {
-			changes[backend.Hint{Kind: backend.HintControls}] = true
-		}
+		l.note(event)
 	}
-	for hint := range changes {
-		if w.watched[hint] {
-			hints = append(hints, hint)
-		}
-	}
-	delete(shortened, nil)
-	for l := range shortened {
-		if !l.isStuck() {
-			hints = append(hints, w.review(l)...)
-		}
+	switch {
+	case !shortened:
+	case f == l.feed && f.only != "":
+		w.listen(l, wholeName(l.name))
+	case w.feeds.covers(wholeName(l.name), l.revision) && !l.isStuck():
+		hints = append(hints, w.review(l)...)
 	}
 	return hints
 }
