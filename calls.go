@@ -7,7 +7,7 @@ import (
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/internal/engine"
 	"github.com/simba-go/simba/internal/engine/dispatch"
-	"github.com/simba-go/simba/internal/statebatch"
+	"github.com/simba-go/simba/internal/store/statebatch"
 )
 
 // send gives a call to a goroutine. The caller holds the client's lock.

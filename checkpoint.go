@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/names"
 )
 

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/control"
 	"github.com/simba-go/simba/internal/engine"
 	"github.com/simba-go/simba/internal/engine/dispatch"
+	"github.com/simba-go/simba/internal/records/control"
 )
 
 // operator is one call that steers a name or a host, through the store's controls.

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/calendar"
 	"github.com/simba-go/simba/internal/engine"
-	"github.com/simba-go/simba/internal/fencing"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/store/fencing"
 )
 
 // Errors to test for with [errors.Is]. Those returned also carry the name that

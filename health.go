@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/simba-go/simba/internal/calendar"
 	"github.com/simba-go/simba/internal/engine"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/engine/calendar"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // HealthOption configures an election, a group, a set of jobs, or one run of any.

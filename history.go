@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/calendar"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // RunOutcome is how a run stands in a job's history.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/control"
-	"github.com/simba-go/simba/internal/journal"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/control"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // Job operates a schedule from any client, whether or not that runs it. The name is that of the

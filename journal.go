@@ -8,8 +8,8 @@ import (
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/internal/engine"
-	"github.com/simba-go/simba/internal/journal"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // A term's journal is written at most once in minJournalPace, or less often in a large group.

@@ -5,9 +5,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/simba-go/simba/internal/calendar"
 	"github.com/simba-go/simba/internal/engine"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/engine/calendar"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // duty is the client's side of an [engine.Duty]. Plain locks have none, and stay small.

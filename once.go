@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/simba-go/simba/internal/calendar"
 	"github.com/simba-go/simba/internal/engine"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/names"
 )
 

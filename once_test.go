@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba"
-	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/testing/faultlink"
 )
 

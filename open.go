@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/storelog"
+	"github.com/simba-go/simba/internal/report/storelog"
 )
 
 // Open is [New] for a store's URL, such as "postgres://db/app". The backend's

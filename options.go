@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/control"
 	"github.com/simba-go/simba/internal/engine"
+	"github.com/simba-go/simba/internal/records/control"
 )
 
 // Option configures a [Client]. Here and elsewhere, a nil option is ignored.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/simba-go/simba/internal/control"
+	"github.com/simba-go/simba/internal/records/control"
 )
 
 // PauseOption configures [Job.Pause].

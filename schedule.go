@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/simba-go/simba/internal/calendar"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/engine/calendar"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // Schedule says when a leader runs its work. It is a value: the With methods

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/internal/engine"
-	"github.com/simba-go/simba/internal/fencing"
+	"github.com/simba-go/simba/internal/store/fencing"
 )
 
 // Reason is why a term ended.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/simba-go/simba/internal/calendar"
 	"github.com/simba-go/simba/internal/engine"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/engine/calendar"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // Tick is one attempt at one time of a calendar schedule.

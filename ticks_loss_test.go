@@ -11,7 +11,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/names"
 	"github.com/simba-go/simba/internal/store/memstore"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/testing/faultlink"
 )
 

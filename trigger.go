@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simba-go/simba/internal/calendar"
-	"github.com/simba-go/simba/internal/control"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/control"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // TriggerOption configures [Job.Trigger].

@@ -22,8 +22,8 @@ import (
 	"time"
 
 	"github.com/simba-go/simba"
-	"github.com/simba-go/simba/internal/duration"
-	"github.com/simba-go/simba/internal/zone"
+	"github.com/simba-go/simba/internal/config/duration"
+	"github.com/simba-go/simba/internal/config/zone"
 )
 
 const maxSpecBytes = 1000

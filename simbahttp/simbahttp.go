@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/simba-go/simba"
-	"github.com/simba-go/simba/internal/leadercheck"
+	"github.com/simba-go/simba/internal/report/leadercheck"
 )
 
 // Handler serves GET and HEAD for these paths, and 404 for any other:

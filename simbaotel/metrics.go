@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/simba-go/simba"
-	"github.com/simba-go/simba/internal/metrics"
+	"github.com/simba-go/simba/internal/report/metrics"
 )
 
 // bucketSeconds reach from a free lock to a nightly job. The default buckets are meant for milliseconds.

@@ -22,7 +22,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/backend/memory"
-	"github.com/simba-go/simba/internal/metrics"
+	"github.com/simba-go/simba/internal/report/metrics"
 	"github.com/simba-go/simba/simbaotel"
 )
 

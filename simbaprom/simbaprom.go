@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/simba-go/simba"
-	"github.com/simba-go/simba/internal/metrics"
+	"github.com/simba-go/simba/internal/report/metrics"
 )
 
 // descriptions has a timer's own, and then that of its maximum.

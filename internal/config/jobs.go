@@ -14,7 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/simba-go/simba"
-	"github.com/simba-go/simba/internal/duration"
+	"github.com/simba-go/simba/internal/config/duration"
 	"github.com/simba-go/simba/internal/jobs"
 	"github.com/simba-go/simba/internal/names"
 )

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/simba-go/simba/internal/duration"
+	"github.com/simba-go/simba/internal/config/duration"
 )
 
 const maxFaults = 20

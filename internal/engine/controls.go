@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/control"
+	"github.com/simba-go/simba/internal/records/control"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/control"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/control"
 )
 
 // A group works with one count of partitions at a time, which its control names. A node with

@@ -3,8 +3,8 @@ package engine
 import (
 	"time"
 
-	"github.com/simba-go/simba/internal/control"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/control"
 )
 
 // Duty is the part of a [Role] that obeys controls. Each election and group has one, and so

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba"
-	"github.com/simba-go/simba/internal/zone"
+	"github.com/simba-go/simba/internal/config/zone"
 )
 
 // Timetable is a schedule as a file's keys or the command's flags give it. What was

@@ -6,7 +6,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/cron"
-	"github.com/simba-go/simba/internal/zone"
+	"github.com/simba-go/simba/internal/config/zone"
 )
 
 // parseCron takes several expressions, a line each, for the ticks of them all.

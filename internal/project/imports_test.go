@@ -51,7 +51,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		{"the contract stands alone", `\./backend`, `\.|\./.*`, links},
 		{"a backend knows only the contract", `\./backend/.*`, `\.|\./internal/engine.*`, links},
 		{"the program chooses the stores", `\.|\./internal/engine|\./(cron|starter|simbaprom|simbaotel|simbahttp|simbatest)`, stores, links},
-		{"decisions need no I/O, lock or context", `\./internal/(engine|engine/assign|calendar|control)`, `os|os/.*|net|net/http|io|sync|context|syscall|log.*`, imports},
+		{"decisions need no I/O, lock or context", `\./internal/(engine|engine/assign|engine/calendar|records/control)`, `os|os/.*|net|net/http|io|sync|context|syscall|log.*`, imports},
 		{"the product holds no test code", `\.|\./(cmd/simba|cron|starter|simbaprom|simbaotel|simbahttp)|` + stores, `testing|\./internal/testing/.*|.*/e2e`, links},
 	} {
 		ruled := 0

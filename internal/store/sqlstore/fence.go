@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/simba-go/simba/internal/fencing"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/store/fencing"
 )
 
 // ErrFenced is matched by the error of a fence whose term is over.

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/control"
 	"github.com/simba-go/simba/internal/engine"
 	"github.com/simba-go/simba/internal/engine/dispatch"
+	"github.com/simba-go/simba/internal/records/control"
 )
 
 var errNetwork = errors.New("the network failed")

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/calendar"
-	"github.com/simba-go/simba/internal/control"
 	"github.com/simba-go/simba/internal/engine"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/control"
 )
 
 const hosts = 3

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simba-go/simba/internal/calendar"
 	"github.com/simba-go/simba/internal/engine"
+	"github.com/simba-go/simba/internal/engine/calendar"
 )
 
 const groupName = "shards"

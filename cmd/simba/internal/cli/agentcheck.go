@@ -12,7 +12,7 @@ import (
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/cmd/simba/internal/printable"
 	"github.com/simba-go/simba/internal/config"
-	"github.com/simba-go/simba/internal/zone"
+	"github.com/simba-go/simba/internal/config/zone"
 )
 
 const ticksPerJob = 3

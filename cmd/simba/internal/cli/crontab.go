@@ -7,9 +7,9 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/cron"
-	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/config/zone"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/jobs"
-	"github.com/simba-go/simba/internal/zone"
 )
 
 const hostZoneFile = "/etc/localtime"

@@ -13,7 +13,7 @@ import (
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/cmd/simba/internal/printable"
 	"github.com/simba-go/simba/cmd/simba/internal/status"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // jobReport is the JSON of a verb that changes a job.

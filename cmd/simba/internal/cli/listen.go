@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/simba-go/simba/cmd/simba/internal/httpserve"
-	"github.com/simba-go/simba/internal/leadercheck"
+	"github.com/simba-go/simba/internal/report/leadercheck"
 	"github.com/simba-go/simba/simbahttp"
 	"github.com/simba-go/simba/simbaprom"
 )

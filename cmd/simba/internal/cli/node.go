@@ -13,7 +13,7 @@ import (
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/cmd/simba/internal/guard"
 	"github.com/simba-go/simba/internal/jobs"
-	"github.com/simba-go/simba/internal/storelog"
+	"github.com/simba-go/simba/internal/report/storelog"
 )
 
 // idleShutdown limits the closing of the session when a signal arrives while no command

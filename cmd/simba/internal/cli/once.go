@@ -13,7 +13,7 @@ import (
 
 	"github.com/simba-go/simba"
 	"github.com/simba-go/simba/cmd/simba/internal/guard"
-	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/jobs"
 )
 

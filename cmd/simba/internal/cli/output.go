@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/simba-go/simba/cmd/simba/internal/guard"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 const (

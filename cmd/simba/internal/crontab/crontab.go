@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/internal/config"
+	"github.com/simba-go/simba/internal/config/zone"
 	"github.com/simba-go/simba/internal/jobs"
 	"github.com/simba-go/simba/internal/names"
-	"github.com/simba-go/simba/internal/zone"
 )
 
 // line is one of the file that has a schedule and a command.

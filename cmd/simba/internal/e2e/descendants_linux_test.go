@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/simba-go/simba/cmd/simba/internal/e2e"
-	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/engine/calendar"
 )
 
 // wrapped is a command line in which a shell runs the probe, as %s in the script.

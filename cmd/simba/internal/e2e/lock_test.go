@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/cmd/simba/internal/e2e"
-	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/engine/calendar"
 )
 
 func TestTwoHundredLocksLoseNoUpdate(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simba-go/simba/internal/journal"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // Election is a name that nodes stand for, or have stood for, be it a job's. Older nodes are seen only while they hold it.

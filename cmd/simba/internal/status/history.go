@@ -13,9 +13,9 @@ import (
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/cmd/simba/internal/printable"
-	"github.com/simba-go/simba/internal/calendar"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // Run is an entry of a job's history. What is not known, or does not apply, is nil.

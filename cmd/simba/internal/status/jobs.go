@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simba-go/simba/internal/calendar"
-	"github.com/simba-go/simba/internal/control"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/control"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // Job is how a schedule stands, or one partition's. What is not known is nil.

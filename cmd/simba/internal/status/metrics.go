@@ -3,8 +3,8 @@ package status
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/simba-go/simba/internal/calendar"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/engine/calendar"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {

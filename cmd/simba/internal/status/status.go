@@ -11,8 +11,8 @@ import (
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/cmd/simba/internal/printable"
-	"github.com/simba-go/simba/internal/control"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/control"
 )
 
 // Status is a store's contents, each list sorted. Its JSON form is fixed.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/cmd/simba/internal/printable"
-	"github.com/simba-go/simba/internal/calendar"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/engine/calendar"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 const none = "-"

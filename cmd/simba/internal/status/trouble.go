@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/cmd/simba/internal/printable"
-	"github.com/simba-go/simba/internal/calendar"
-	"github.com/simba-go/simba/internal/journal"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/journal"
 )
 
 // Trouble is one thing that needs a look. This file is the one place that decides what does, for

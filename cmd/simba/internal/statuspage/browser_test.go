@@ -19,8 +19,8 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/calendar"
 	"github.com/simba-go/simba/internal/engine/assign"
+	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/testing/testserver"
 )
 

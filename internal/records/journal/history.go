@@ -12,7 +12,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/engine/calendar"
 )
 
 // MaxRuns is how many runs the history of a job has.

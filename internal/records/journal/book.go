@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/engine/calendar"
 )
 
 // Book is the journal of one term. It takes notes at any time, also before what earlier terms

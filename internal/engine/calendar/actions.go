@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/control"
+	"github.com/simba-go/simba/internal/records/control"
 )
 
 // Now is what a driver sees at the moment that it calls a [Turn].

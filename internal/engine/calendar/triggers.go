@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/simba-go/simba/backend"
-	"github.com/simba-go/simba/internal/control"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/records/control"
 )
 
 // NotRun is the outcome of a tick or a trigger that will never start. No run record has it.

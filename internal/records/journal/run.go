@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/simba-go/simba/internal/calendar"
+	"github.com/simba-go/simba/internal/engine/calendar"
 )
 
 // The limits of a run's texts, in bytes.
