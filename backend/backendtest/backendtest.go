@@ -204,6 +204,7 @@ var promptChecks = []check{
 	{"QueueTicketsLeave", ticketsLeave},
 	{"QueueReadersAndWriters", readersAndWriters},
 	{"QueueLimits", sharesKeepTheirLimit},
+	{"QueueTokensFollowTheClock", shareTokensFollowTheClock},
 	{"QueueChurn", sharesUnderChurn},
 	{"QueueListAndBreak", sharesAreListedAndBroken},
 	{"ControlsCompareAndSet", controlsCompareAndSet},

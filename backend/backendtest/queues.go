@@ -130,6 +130,24 @@ func sharesKeepTheirLimit(t *trial) {
 	b.shared(name, 3).enter()
 }
 
+// A semaphore may have a holder for days on end. If its tokens only counted up from the first one's,
+// a store that lost writes would give the same ones again.
+func shareTokensFollowTheClock(t *trial) {
+	c, name, other := t.open(), t.name("job"), t.name("other")
+	earlier := c.shared(name, 3).enter().Token
+	if t.clockTokens {
+		t.pause(5*time.Millisecond, "the clock to pass the token")
+		earlier = c.win(other)[other]
+		t.pause(1100*time.Millisecond, "a clock of whole seconds to move on")
+	}
+	for range 2 {
+		next := c.shared(name, 3).enter().Token
+		t.expectRise(name, earlier, next)
+		earlier = next
+	}
+	c.shared(name, 3).wait()
+}
+
 // Readers, writers and plain acquires take turns as fast as they can.
 func sharesUnderChurn(t *trial) {
 	const limit, rounds = 2, 8

@@ -16,7 +16,8 @@ func ticketDialect(notify bool) sqlstore.TicketDialect {
 		Share: `WITH placeholder AS MATERIALIZED (
 				SELECT expires_at FROM simba_session WHERE session_id = $5::bpchar FOR UPDATE
 			), counted AS (
-				UPDATE simba_lease SET token = token + $7::bigint WHERE name = $4 AND session_id::text = $5::bpchar::text AND token <= $6
+				UPDATE simba_lease SET token = ` + sqlstore.TokenBeforeShares(clockToken) + ` + $7::bigint
+				WHERE name = $4 AND session_id::text = $5::bpchar::text AND token <= $6
 				AND EXISTS (SELECT FROM placeholder WHERE expires_at > {now}) AND ` + mayTake + ` RETURNING token
 			), prolonged AS (
 				UPDATE simba_session SET expires_at = greatest(expires_at, {now} + $8) WHERE session_id = $5::bpchar AND EXISTS (TABLE counted)

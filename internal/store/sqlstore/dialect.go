@@ -116,9 +116,9 @@ type TicketDialect struct {
 	// Delete deletes the tickets $2 of the session $1 that meet the condition that follows it.
 	Delete string
 	// Share grants an [Applicant] its $7 waiting tickets $9, if the live placeholder $5 has the
-	// lease $4 with a token of at most $6. In one durable write, the tickets get the next
-	// tokens, the lease gets the last, and the placeholder lasts at least $8 ms more. It
-	// waits for locks, so that readers do not turn each other away.
+	// lease $4 with a token of at most $6. In one durable write, the tickets get the tokens after
+	// [TokenBeforeShares], the lease gets the last, and the placeholder lasts at least $8 ms more.
+	// It waits for locks, so that readers do not turn each other away.
 	Share string
 	// Prolong is Renew for the sessions $1. Its count means nothing.
 	Prolong string

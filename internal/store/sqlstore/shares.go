@@ -15,14 +15,21 @@ import (
 //
 //  1. A share counts only while the placeholder under which it was granted has the lease.
 //     Its grant and each of its keep-alives make that placeholder last as long as they promise.
-//  2. Each share raises the lease's token by exactly one, in the write that grants it. So a
-//     grant can tell how many others were made since it counted the shares.
+//  2. Each share raises the lease's token by one or more, in the write that grants it. So a
+//     grant can tell how many others, at most, were made since it counted the shares.
 //  3. Whoever finds no share may take the lease from a live placeholder, naming the token
 //     that it read. That fails if a share was granted since.
 //
 // A placeholder's id is this prefix, which no client's id can have, the limit of all its
 // shares, and random digits.
 const sharedPrefix = "shared"
+
+// TokenBeforeShares is what the tokens of new shares count up from. That is the clock, or a store that has
+// lost writes would give its last tokens again. But a leap makes the grants that are under way read
+// again, by rule 2, so the lease's token serves until it is 100 ms behind. No failover is that quick.
+func TokenBeforeShares(clock string) string {
+	return `CASE WHEN token < ` + clock + ` - 100000 THEN ` + clock + ` ELSE token END`
+}
 
 func sharersPrefix(limit int) string { return fmt.Sprintf("%s%08x", sharedPrefix, uint32(limit)) } //nolint:gosec // It only tells limits apart.
 
