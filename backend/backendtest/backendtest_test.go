@@ -186,7 +186,7 @@ func TestSkipsOnlyWhatIsNotOffered(t *testing.T) {
 		"both": {
 			func(res *backend.OpenResult) { wrap(res); unset(res) },
 			"StateAfterExpiry ListAfterExpiry HintsReportReleases ReservationRunsOut QueueDeadTickets QueueShareRunsOut QueueHints ControlHints ValidOptions StateValues StateStampOrder StateNeedsLease StateHandover List ListStates Break Reservation ReleaseFindsLoss StateCompareAndSet StateBatches StateBatchRefusals " +
-				"QueueOrder QueueTicketsLeave QueueReadersAndWriters QueueLimits QueueChurn QueueListAndBreak ControlsCompareAndSet ControlsHaveOneWinner StateIsDeleted",
+				"QueueOrder QueueTicketsLeave QueueReadersAndWriters QueueLimits QueueTokensFollowTheClock QueueChurn QueueListAndBreak ControlsCompareAndSet ControlsHaveOneWinner StateIsDeleted",
 		},
 	} {
 		var skipped []string
