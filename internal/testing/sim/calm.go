@@ -104,19 +104,36 @@ func (w *world) demandLeaders(when string, leases []string) {
 
 func (w *world) demandNoOrphans() {
 	leases := w.leaseNames()
-	holders := w.holders(leases...)
 	for _, name := range leases {
 		for _, entry := range w.queue(name) {
 			if !slices.ContainsFunc(w.nodes, func(n *node) bool { return n.engine.Session().ID == entry.Session && n.locks(name) }) {
 				w.failf("G6: %s has the ticket %+v, and nobody waits with it", name, entry)
 			}
 		}
+	}
+	unknown := w.grantsWithoutTerm(leases)
+	if len(unknown) == 0 {
+		return
+	}
+	// A set that is being balanced may just have moved a job, and the reply is on its way.
+	w.runFor(2 * calmLatency)
+	for _, grant := range w.grantsWithoutTerm(leases) {
+		if slices.Contains(unknown, grant) {
+			w.failf("G6: %s is held with token %d, and nobody has that term", grant.Name, grant.Token)
+		}
+	}
+}
+
+func (w *world) grantsWithoutTerm(leases []string) (grants []backend.Lease) {
+	holders := w.holders(leases...)
+	for _, name := range leases {
 		if holder, held := holders[name]; held && !holder.Shared {
 			if leader := w.leaderOf(name); leader == nil || leader.term.Token != holder.Token {
-				w.failf("G6: %s is held with token %d, and nobody has that term", name, holder.Token)
+				grants = append(grants, backend.Lease{Name: name, Token: holder.Token})
 			}
 		}
 	}
+	return grants
 }
 
 func (w *world) demandAssignment() {
