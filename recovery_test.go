@@ -73,6 +73,48 @@ func TestNobodyGetsAForgottenLeaseBeforeItsDeadline(t *testing.T) {
 	}
 }
 
+// The session survives the failover, and a keep-alive renews it on the new server while the
+// old server's grant is still on its way. That renewal must not count for the grant.
+func TestALateGrantThatTheStoreForgotDoesNotOutlastTheWait(t *testing.T) {
+	for order, keepAliveTakes := range map[string]time.Duration{"before": 0, "after": time.Second} {
+		for _, method := range []string{"Acquire", "Queue"} {
+			t.Run("the keep-alive is answered "+order+" "+method, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					store := storeThatCanForget()
+					holder, rival := newNode(t, store.Connect()), newNode(t, store.Connect())
+					time.Sleep(renew - time.Second)
+					backup := store.Backup()
+					takes := map[string]time.Duration{method: 1500 * time.Millisecond, "KeepAlive": keepAliveTakes}
+					holder.link.Set(func(_ context.Context, called string, land func() error) error {
+						defer time.Sleep(takes[called])
+						return land()
+					})
+					lock := holder.Lock("job")
+					if method == "Queue" {
+						lock = lock.Shared()
+					}
+					late := make(chan *simba.LockTerm, 1)
+					go func() {
+						held, _ := lock.Acquire(t.Context(), simba.MaxWait(2*time.Second))
+						late <- held
+					}()
+					synctest.Wait()
+					store.Replace(backup)
+					_, err := rival.Lock("job").TryAcquire(t.Context())
+					wantIs(t, err, simba.ErrRecovering)
+					time.Sleep(2*time.Second + time.Millisecond)
+					holder.link.Silence()
+
+					mustAcquire(t, rival, "job")
+					if held := <-late; held != nil && held.Valid() {
+						t.Errorf("the forgotten term is valid for another %v beside the next", held.Remaining())
+					}
+				})
+			})
+		}
+	}
+}
+
 func TestATermThatSurvivesALossGoesOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := storeThatCanForget()

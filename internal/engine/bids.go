@@ -167,6 +167,7 @@ func (e *Engine) adopt(l *lease, b *bid) {
 		Name: b.name(), Token: l.token, Kind: r.Kind, Shared: r.Shared, Recovery: e.beforeGrants, session: e.session, bid: b,
 	}
 	b.working, b.adoptedAt, l.lostOurTerm = true, e.now, false
+	e.termSerial = e.nextSerial()
 	l.owner, l.holder = b, sighting{session: e.session.id, token: l.token}
 	if r.Kind == Lock {
 		e.locksHeld++

@@ -262,8 +262,7 @@ func (e *Engine) takeGrant(l *lease, call *Call, answer backend.Answer, b *bid) 
 	case answer.Outcome == backend.AlreadyGranted || answer.Token == l.token:
 		// An earlier grant may be that of an ended term, whose release the store
 		// lost. Nothing is kept of past terms, so none is adopted.
-	case call.serial < e.lossSerial:
-		// The store may have made this grant after a loss that it had not heard of yet.
+	case e.predatesLoss(call):
 	case b.role.Duty != nil && (!e.isChecked(call) || e.declines(b, l.holder.session)):
 	default:
 		if answer.Token <= l.lastToken {

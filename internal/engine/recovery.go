@@ -25,6 +25,7 @@ type recovery struct {
 	waitingOut backend.Recovery
 	waitSerial uint64 // when the engine last heard of the wait
 	waitEnded  uint64 // when the latest wait ended
+	termSerial uint64 // when the latest term began
 	// beforeGrants is the recovery that the latest grants followed. Their terms share it.
 	beforeGrants *backend.Recovery
 }
@@ -60,6 +61,17 @@ func (e *Engine) lossToReport() *backend.Loss {
 }
 
 func (e *Engine) mayAcquire() bool { return e.unreported == nil && !e.wait.isSet() }
+
+// predatesLoss says that the engine has learnt of a loss since a call left. A grant in its reply is
+// given back. The store may have made it before it knew of the loss. Or it may have forgotten it,
+// and a keep-alive has since moved the session's deadline past the end of the wait.
+func (e *Engine) predatesLoss(call *Call) bool { return call.serial < max(e.lossSerial, e.waitSerial) }
+
+// mayMissLostTerm says that a keep-alive must not move the deadline. The store has lost writes, and
+// the answer cannot show whether a term that began after the call left was among them.
+func (e *Engine) mayMissLostTerm(keepAlive *Call, r backend.Recovery) bool {
+	return r.Remaining > 0 && keepAlive.serial < e.termSerial
+}
 
 // heardOfRecovery takes the store's answer to a call that opened or renewed a session.
 func (e *Engine) heardOfRecovery(call *Call, r backend.Recovery) {

@@ -139,6 +139,11 @@ func (e *Engine) keptAlive(call *Call, reply *Reply) {
 		return // the last loss completed a shutdown
 	}
 	e.reconcileMemberships(call, reply.KeepAlive.Groups)
+	if e.mayMissLostTerm(call, reply.KeepAlive.Recovery) {
+		e.keepAlive()
+		e.heardOfRecovery(call, reply.KeepAlive.Recovery)
+		return
+	}
 	// The store began to count at some moment after the call was sent, so counting from
 	// the sending ends our trust before the store ends the session.
 	if !s.deadline.extend(call.sentAt + e.cfg.trusted(reply.KeepAlive.Remaining)) {

@@ -10,8 +10,7 @@ func (e *Engine) shareGranted(t *ticket, call *Call, token int64) {
 	if b == nil {
 		return // The ticket is leaving.
 	}
-	// See takeGrant for the loss.
-	if l := e.leaseByName[t.Name]; call.serial < e.lossSerial || l != nil && l.owner != nil {
+	if l := e.leaseByName[t.Name]; e.predatesLoss(call) || l != nil && l.owner != nil {
 		e.reissue(t)
 		return
 	}
