@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // These tell apart the connection strings that have no scheme. Their backends parse them.
@@ -15,8 +16,10 @@ var (
 	// The same with no address: app:password@/shop
 	localMySQLForm = regexp.MustCompile(`(?s)^[\w.-]+(?::.*)?@/[\w$-]+(?:\?.*)?$`)
 	// StackExchange.Redis's, which Azure gives: cache:6380,password=…,ssl=True
-	stackExchangeForm = regexp.MustCompile(`^(` + hostListSyntax + `)(?:, ?\w+=[^,]*)*, ?` +
-		`(?i:password|user|ssl|abortConnect|allowAdmin|connectTimeout|syncTimeout|defaultDatabase|serviceName)=`)
+	stackExchangeForm = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(` + hostListSyntax + `)(?:, ?\w+=[^,]*)*, ?` +
+			`(?i:password|user|ssl|abortConnect|allowAdmin|connectTimeout|syncTimeout|defaultDatabase|serviceName)=`)
+	})
 )
 
 // A bare word is a scheme too, as in "local".
@@ -34,7 +37,7 @@ func schemeOf(text string) (scheme string, written bool) {
 		return scheme, true
 	case keywordForm.MatchString(text):
 		return "postgres", false
-	case stackExchangeForm.MatchString(text):
+	case stackExchangeForm().MatchString(text):
 		return "redis", false
 	case goMySQLForm.MatchString(text), localMySQLForm.MatchString(text) && openerOf(scheme) == nil:
 		return "mysql", false

@@ -50,7 +50,7 @@ func Redact(text string) string {
 	case !written && scheme == "postgres":
 		return redactKeywords(text)
 	case !written && scheme == "redis":
-		return stackExchangeForm.FindStringSubmatch(text)[1] + "," + redacted
+		return stackExchangeForm().FindStringSubmatch(text)[1] + "," + redacted
 	case dsn != nil && (scheme == "mysql" || scheme == "mariadb"):
 		name, password, _ := strings.Cut(dsn[1], ":")
 		return prefix + redactUser(name, password) + dsn[2] + "(" + ifPlain(dsn[3]) + ")" + redactTail(dsn[4])

@@ -58,7 +58,7 @@ func newAPI(given *rest.Config, namespace string) *api {
 	switch {
 	case given == nil || given.Host == "":
 		a.invalid = errors.New("the Kubernetes configuration names no API server")
-	case !dnsLabel.MatchString(namespace):
+	case !dnsLabel().MatchString(namespace):
 		a.invalid = storeurl.BadValue("the namespace", namespace, dnsLabelInWords)
 	default:
 		a.invalid = a.configure(given, namespace)

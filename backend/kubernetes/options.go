@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/simba-go/simba/internal/names"
@@ -53,13 +54,13 @@ func WithKeepNames(keep time.Duration) Option {
 }
 
 // dnsLabel is the form of a namespace, and of a prefix.
-var dnsLabel = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+var dnsLabel = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`) })
 
 const dnsLabelInWords = "at most 63 lower-case letters, digits and hyphens, with no hyphen at an end"
 
 func (s settings) validate() error {
 	switch {
-	case !dnsLabel.MatchString(s.prefix) || strings.Contains(s.prefix, "--"):
+	case !dnsLabel().MatchString(s.prefix) || strings.Contains(s.prefix, "--"):
 		return storeurl.BadValue(prefixParameter, s.prefix, dnsLabelInWords+" or beside another")
 	case s.clockSkew < 0 || s.clockSkew > maxClockSkew:
 		return fmt.Errorf("%s is %v: it must be from 0 to %v", skewParameter, s.clockSkew, maxClockSkew)

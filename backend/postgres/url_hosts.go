@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -72,12 +73,12 @@ func isSocket(host string) bool {
 	return network == "unix"
 }
 
-var hostName = regexp.MustCompile(`^[\pL\pN_.-]+$`)
+var hostName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_.-]+$`) })
 
 // secure adds what the other parameters say of TLS to what pgx has made of libpq's.
 func secure(attempts []*pgconn.FallbackConfig, security storeurl.TLS) ([]*pgconn.FallbackConfig, error) {
 	// A resolver's error would quote anything else.
-	if _, err := netip.ParseAddr(attempts[0].Host); err != nil && !hostName.MatchString(attempts[0].Host) {
+	if _, err := netip.ParseAddr(attempts[0].Host); err != nil && !hostName().MatchString(attempts[0].Host) {
 		return nil, errors.New("each host must be a name, an IP address or the directory of a socket, with no port")
 	}
 	switch first := attempts[0].TLSConfig; {

@@ -97,9 +97,9 @@ func (s *store) pipeline(ctx context.Context, client Scripting, d durability, ca
 		batch.WaitReplicas, batch.WaitTimeout = s.waitReplicas, s.waitTimeout
 	}
 	for i, c := range calls {
-		batch.Calls[i] = Call{Command: "EVALSHA", Script: c.script.digest, Keys: c.keys, Args: c.args}
+		batch.Calls[i] = Call{Command: "EVALSHA", Script: c.script.digest(), Keys: c.keys, Args: c.args}
 		if resends > 0 {
-			batch.Calls[i].Command, batch.Calls[i].Script = "EVAL", c.script.source
+			batch.Calls[i].Command, batch.Calls[i].Script = "EVAL", c.script.source()
 		}
 	}
 	var replies []Reply

@@ -6,6 +6,7 @@ import (
 	"embed"
 	"encoding/hex"
 	"strings"
+	"sync"
 
 	"github.com/simba-go/simba/internal/store/layout"
 )
@@ -21,7 +22,7 @@ var luaFiles embed.FS
 // that the session is over. A lone answer may come without the array, which costs
 // the server a buffer of its own. Every script is safe to run twice.
 type script struct {
-	source, digest string
+	source, digest func() string
 	// piece is the most keys that one call takes, which bounds the time for
 	// which it holds the server.
 	piece int
@@ -83,8 +84,18 @@ var (
 	deleteStateScript  = newScript(1, "own", "live", "now", "decimal", "record", "delete_state")
 )
 
-// newScript joins files of the lua directory, without their comments.
+// newScript does no work until the script is needed, since a short program runs few of them.
 func newScript(piece int, files ...string) *script {
+	source := sync.OnceValue(func() string { return joinLua(files) })
+	digest := sync.OnceValue(func() string {
+		sum := sha1.Sum([]byte(source())) //nolint:gosec // See the import.
+		return hex.EncodeToString(sum[:])
+	})
+	return &script{source: source, digest: digest, piece: piece}
+}
+
+// joinLua joins files of the lua directory, without their comments.
+func joinLua(files []string) string {
 	var source []byte
 	for _, file := range files {
 		part, err := luaFiles.ReadFile("lua/" + file + ".lua")
@@ -98,8 +109,7 @@ func newScript(piece int, files ...string) *script {
 			}
 		}
 	}
-	digest := sha1.Sum(source) //nolint:gosec // See the import.
-	return &script{source: string(source), digest: hex.EncodeToString(digest[:]), piece: piece}
+	return string(source)
 }
 
 // keyspace is the common beginning of one kind of key.

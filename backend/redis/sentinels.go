@@ -56,7 +56,7 @@ func (s *session) vouchForServer(ctx context.Context, runID string) (time.Durati
 // runIdentified runs a batch, and notes in each reply which server gave it. The server
 // is asked at both ends, since a driver may finish a pipeline on another connection.
 func runIdentified(ctx context.Context, client Scripting, batch Batch) []Reply {
-	identify := Call{Command: "EVAL", Script: runIDScript.source, Keys: []string{markerKey}}
+	identify := Call{Command: "EVAL", Script: runIDScript.source(), Keys: []string{markerKey}}
 	batch.Calls = append(append([]Call{identify}, batch.Calls...), identify)
 	replies := client.Run(ctx, batch)
 	if len(replies) != len(batch.Calls) {

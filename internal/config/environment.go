@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const applicationJSON = "SPRING_APPLICATION_JSON"
@@ -39,7 +40,7 @@ func readApplicationJSON(environment *part) (*part, error) {
 	return newPart(doc, applicationJSON, fromJSON), nil
 }
 
-var notAlphanumeric = regexp.MustCompile(`[^\pL\pN]`)
+var notAlphanumeric = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^\pL\pN]`) })
 
 // environmentLayer ignores unknown variables: Kubernetes and an enclosing simba
 // both set some. An empty one is unset, except that an empty store is an error.
@@ -48,7 +49,7 @@ func (s *settings) environmentLayer(environment *part) layer {
 	for _, d := range s.drafts {
 		for _, field := range jobFields {
 			if field != environmentField && field != commandField && field != nameField {
-				squashed := squash("simba.jobs." + notAlphanumeric.ReplaceAllString(d.id, "") + field)
+				squashed := squash("simba.jobs." + notAlphanumeric().ReplaceAllString(d.id, "") + field)
 				jobKeys[squashed] = append(jobKeys[squashed], d.key(field))
 			}
 		}

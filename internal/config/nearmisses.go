@@ -12,14 +12,14 @@ import (
 
 // findNearMisses gives, by active profile, the one that was probably meant.
 func (r *reader) findNearMisses() map[string]string {
-	fold := func(name string) string { return strings.ToLower(notAlphanumeric.ReplaceAllString(name, "")) }
+	fold := func(name string) string { return strings.ToLower(notAlphanumeric().ReplaceAllString(name, "")) }
 	misses := map[string]string{}
 	for _, profile := range r.profiles {
 		if r.hasSettings(profile) {
 			continue
 		}
 		lower := strings.ToLower(profile)
-		spellings := []string{lower, fold(profile), notAlphanumeric.ReplaceAllString(lower, "-"), notAlphanumeric.ReplaceAllString(lower, "_")}
+		spellings := []string{lower, fold(profile), notAlphanumeric().ReplaceAllString(lower, "-"), notAlphanumeric().ReplaceAllString(lower, "_")}
 		for _, name := range slices.Concat(r.mentioned, spellings) {
 			if fold(name) == fold(profile) && !slices.Contains(r.profiles, name) && r.hasSettings(name) {
 				misses[profile] = name

@@ -7,14 +7,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // It leaves out what a build should have filled in, such as @profile@.
-var profileName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+@:-]*$`)
+var profileName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_.+@:-]*$`) })
 
 func (r *reader) profileNames(v value) []string {
 	return slices.DeleteFunc(r.items(v), func(name string) bool {
-		if !profileName.MatchString(name) {
+		if !profileName().MatchString(name) {
 			r.doubtf("%s: %.40q is not the name of a profile", v.origin, name)
 			return true
 		}
@@ -156,7 +157,7 @@ func (e *profileExpression) operand(depth int) bool {
 		if result := e.sequence(depth + 1); e.take(")") {
 			return result
 		}
-	case profileName.MatchString(e.tokens[0]):
+	case profileName().MatchString(e.tokens[0]):
 		name := e.tokens[0]
 		return e.take(name) && slices.Contains(e.active, name)
 	}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // This file prepares a job's command for showing.
@@ -33,10 +34,10 @@ func (s *settings) expandOpenly(argument value) string {
 	return text
 }
 
-var plainWord = regexp.MustCompile(`^[\pL\pM\pN_@%+=:,./-]+$`)
+var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pM\pN_@%+=:,./-]+$`) })
 
 func shellQuote(word string) string {
-	if plainWord.MatchString(word) {
+	if plainWord().MatchString(word) {
 		return word
 	}
 	return "'" + escapeQuotes(word) + "'"
@@ -51,20 +52,22 @@ const (
 
 var (
 	// Each form has one group, which is the secret.
-	secretForms = regexp.MustCompile(`(?i)` + strings.Join([]string{
-		`://[^\s:@/]*:(\S+)@`, `://([^\s:@/]+)@`, `\w:(\S+)@(?:tcp|unix)\(`,
-		`'` + secretLabel + `\s*[=:]\s*((?:'\\''|[^'])+)`, `"` + secretLabel + `\s*[=:]\s*([^"]+)`,
-		`"` + secretLabel + `"\s*:\s*"((?:\\.|[^"])+)`, `\$\{` + secretLabel + `:?[-=]([^}]+)`,
-		`(?:^|[^\w${.-])` + secretLabel + `["']?\s*[=:]\s*` + shellWord, `\s-` + secretLabel + `\s+` + shellWord,
-		`\s(?:-u|--user)[\s=]+['"]?[^\s:]+:([^\s'"]+)`,
-		`\b(?:mysql|mariadb)[\w-]*\s(?:.*?\s)?(?-i:'?-p)` + shellWord, `\b(?:redis-cli\s(?:.*?\s)?-a|sshpass\s+-p)\s*` + shellWord,
-	}, "|"))
+	secretForms = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)` + strings.Join([]string{
+			`://[^\s:@/]*:(\S+)@`, `://([^\s:@/]+)@`, `\w:(\S+)@(?:tcp|unix)\(`,
+			`'` + secretLabel + `\s*[=:]\s*((?:'\\''|[^'])+)`, `"` + secretLabel + `\s*[=:]\s*([^"]+)`,
+			`"` + secretLabel + `"\s*:\s*"((?:\\.|[^"])+)`, `\$\{` + secretLabel + `:?[-=]([^}]+)`,
+			`(?:^|[^\w${.-])` + secretLabel + `["']?\s*[=:]\s*` + shellWord, `\s-` + secretLabel + `\s+` + shellWord,
+			`\s(?:-u|--user)[\s=]+['"]?[^\s:]+:([^\s'"]+)`,
+			`\b(?:mysql|mariadb)[\w-]*\s(?:.*?\s)?(?-i:'?-p)` + shellWord, `\b(?:redis-cli\s(?:.*?\s)?-a|sshpass\s+-p)\s*` + shellWord,
+		}, "|"))
+	})
 	onlyAVariable = regexp.MustCompile(`^["']?(\w+ )?\$\{?[A-Z][A-Z_\d]*\}?["']?$`)
 )
 
 // secretsIn gives the bounds of what has the form of a password in a command or a URL.
 func secretsIn(text string) (found [][2]int) {
-	for _, match := range secretForms.FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range secretForms().FindAllStringSubmatchIndex(text, -1) {
 		for group := range slices.Chunk(match[2:], 2) {
 			if group[0] >= 0 && !onlyAVariable.MatchString(text[group[0]:group[1]]) {
 				found = append(found, [2]int(group))

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/simba-go/simba/cmd/simba/internal/printable"
@@ -18,11 +19,13 @@ const (
 	groupsPerPage = 10
 )
 
-var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMap{
-	"age": age, "retry": retry, "lines": lines,
-	"text": printable.Cell, "line": printable.Line,
-	"count": count, "span": span, "millis": millis, "utc": utc, "relative": relative, "drawCells": drawCells,
-}).ParseFS(assets, "assets/page.html"))
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page.html").Funcs(template.FuncMap{
+		"age": age, "retry": retry, "lines": lines,
+		"text": printable.Cell, "line": printable.Line,
+		"count": count, "span": span, "millis": millis, "utc": utc, "relative": relative, "drawCells": drawCells,
+	}).ParseFS(assets, "assets/page.html"))
+})
 
 // view is what one viewer asked to see.
 type view struct {
@@ -72,7 +75,7 @@ func (v view) render(query url.Values) ([]byte, error) {
 		v.Damaged = pageOf(v.Board.Damaged, rowsPerPage, query, "damaged")
 	}
 	var page bytes.Buffer
-	err := pageTemplate.Execute(&page, v)
+	err := pageTemplate().Execute(&page, v)
 	return page.Bytes(), err
 }
 
