@@ -31,12 +31,12 @@ func (s *store) askDurability(ctx context.Context, client primary, of server) di
 	if !of.appendOnly || of.replicated || of.replica {
 		return diskSafety{verdict: unsafeOnDisk}
 	}
-	if s.notDurable.has(of.runID) {
-		return diskSafety{}
+	if verdict, remembered := s.notDurable.verdictOn(of.runID); remembered {
+		return diskSafety{verdict: verdict}
 	}
 	safety := s.readDurability(ctx, client, of)
-	if safety.verdict != safeOnDisk && ctx.Err() == nil {
-		s.notDurable.add(of.runID)
+	if ctx.Err() == nil {
+		s.notDurable.learn(of.runID, safety.verdict)
 	}
 	return safety
 }
@@ -62,25 +62,38 @@ func (s *store) readDurability(ctx context.Context, client primary, of server) d
 	return diskSafety{safeOnDisk, found[0]}
 }
 
-// notDurable remembers the servers that were lately not found to be safe, by run id.
+// notDurable remembers the servers that were lately not found to be safe, by run id. It keeps
+// the verdict too, since the write that tells the marker of it may have to be tried again.
 type notDurable struct {
-	mu    sync.Mutex
-	since map[string]time.Time
+	mu       sync.Mutex
+	findings map[string]diskFinding
+	// hasRead says that this account once could read a configuration. A failure is then taken for
+	// a passing one: to stop asking would leave the marker's note of a durable server unchecked.
+	hasRead bool
 }
 
-func (d *notDurable) has(runID string) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	maps.DeleteFunc(d.since, func(_ string, since time.Time) bool { return time.Since(since) > askAgainAfter })
-	_, has := d.since[runID]
-	return has
+type diskFinding struct {
+	verdict diskVerdict
+	at      time.Time
 }
 
-func (d *notDurable) add(runID string) {
+func (d *notDurable) verdictOn(runID string) (_ diskVerdict, remembered bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.since == nil {
-		d.since = map[string]time.Time{}
+	maps.DeleteFunc(d.findings, func(_ string, f diskFinding) bool { return time.Since(f.at) > askAgainAfter })
+	found, remembered := d.findings[runID]
+	return found.verdict, remembered
+}
+
+func (d *notDurable) learn(runID string, verdict diskVerdict) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.hasRead = d.hasRead || verdict != unknownOnDisk
+	if verdict == safeOnDisk || verdict == unknownOnDisk && d.hasRead {
+		return
 	}
-	d.since[runID] = time.Now()
+	if d.findings == nil {
+		d.findings = map[string]diskFinding{}
+	}
+	d.findings[runID] = diskFinding{verdict, time.Now()}
 }

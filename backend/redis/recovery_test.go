@@ -2,8 +2,11 @@ package redis_test
 
 import (
 	"errors"
+	"io"
+	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -11,6 +14,7 @@ import (
 
 	"github.com/simba-go/simba/backend"
 	"github.com/simba-go/simba/backend/redis"
+	"github.com/simba-go/simba/backend/redis/goredis"
 	"github.com/simba-go/simba/internal/testing/testserver"
 )
 
@@ -242,11 +246,49 @@ func TestADurableRestartCostsNoWait(t *testing.T) {
 		same(t, "the recovery", openLasting(t, connect()).opened.Recovery, backend.Recovery{})
 		same(t, "what is lost", survivor.release(kept...).Lost, nil)
 
-		check(t, plainClient(t, server.Addr()).ConfigSet(t.Context(), "appendfsync", "everysec").Err())
+		raw := plainClient(t, server.Addr())
+		check(t, raw.ConfigSet(t.Context(), "appendfsync", "everysec").Err())
 		survivor.keepAlive()
+		// With this setting Redis may answer before it has written to its file, and the crash would undo the keep-alive.
+		awaitInfo(t, raw, "aof_buffer_length:0\r")
 		crash(t, server)
 		openLasting(t, connect()).expectWait(backend.CauseServerChanged, "third")
 	})
+}
+
+func TestTheMarkerLearnsThatAServerIsNoLongerDurableDespiteAFailedCall(t *testing.T) {
+	t.Parallel()
+	for name, isTheCall := range map[string]func(plain.Cmder) bool{
+		"reading the configuration": func(cmd plain.Cmder) bool { return cmd.Name() == "config" },
+		"writing the marker": func(cmd plain.Cmder) bool {
+			return slices.Contains(cmd.Args(), any("servers")) && !slices.Contains(cmd.Args(), any("describe"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := testserver.StartForTest(t, testserver.DurableRedis())
+			raw, client := plainClient(t, server.Addr()), plainClient(t, server.Addr())
+			var failNext atomic.Bool
+			client.AddHook(around(func(cmds []plain.Cmder, send func() error) error {
+				if isTheCall(cmds[0]) && failNext.Swap(false) {
+					cmds[0].SetErr(io.ErrUnexpectedEOF)
+					return io.ErrUnexpectedEOF
+				}
+				return send()
+			}))
+			store := goredis.New(client)
+			inUse(t, store, raw)
+			s := openLasting(t, store)
+			notedDurable := func() bool { return strings.Contains(raw.HGet(t.Context(), markerKey, "servers").Val(), "durable=") }
+			same(t, "the note at first", notedDurable(), true)
+
+			check(t, raw.ConfigSet(t.Context(), "appendfsync", "everysec").Err())
+			failNext.Store(true)
+			_, _ = s.KeepAlive(t.Context(), backend.KeepAliveRequest{})
+			same(t, "a call is yet to fail", failNext.Load(), false)
+			s.keepAlive()
+			same(t, "the note", notedDurable(), false)
+		})
+	}
 }
 
 func TestARestartIsNotKnownToBeDurableUnderTheManualsACL(t *testing.T) {
