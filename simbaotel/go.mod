@@ -3,7 +3,7 @@ module github.com/simba-go/simba/simbaotel
 go 1.26.0
 
 require (
-	github.com/simba-go/simba v0.0.0-20261231225040-a91b1bdc7409
+	github.com/simba-go/simba v0.0.0-20261231232205-1496a65a782a
 	go.opentelemetry.io/otel v1.45.0
 	go.opentelemetry.io/otel/metric v1.45.0
 	go.opentelemetry.io/otel/sdk v1.45.0
