@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -57,28 +56,6 @@ func TestADescendantOutsideTheGroupGetsTheSignalOnce(t *testing.T) {
 		s.AwaitEntry("start", 1)
 		p.Signal(syscall.SIGTERM).Wait()
 		s.WantEvents("start", "terminated", "exit")
-	}
-}
-
-func TestCtrlZSuspendsACommandThatLacksTheTerminal(t *testing.T) {
-	for name, line := range map[string]string{"in a pipeline": "%s | cat", "in a script": "sh -c '%s; true'"} {
-		t.Run(name, func(t *testing.T) {
-			s, shell := interactiveShell(t)
-			shell.Type(fmt.Sprintf(line, "simba lock a --lease-duration 5m "+strings.Join(s.Probe(), " ")) + "\n")
-			start := s.AwaitEntry("start", 1)
-			suspended := func() bool {
-				stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", start.PID))
-				return strings.Contains(string(stat), ") T ")
-			}
-			shell.Type(ctrlZ).AwaitOutput("Stopped")
-			e2e.Await(t, "the command to be suspended", suspended)
-			shell.Type("fg\n")
-			e2e.Await(t, "the command to go on", func() bool { return !suspended() })
-			shell.Type(ctrlC)
-			s.AwaitEntry("exit", 1)
-			s.WantEvents("start", "interrupt", "exit")
-			s.AwaitSessions(0)
-		})
 	}
 }
 

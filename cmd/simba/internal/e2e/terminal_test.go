@@ -14,6 +14,8 @@ const (
 	ctrlZ = "\x1a"
 	// ask prints words that differ from its own text, which the terminal echoes.
 	ask = `'printf "%s?\n" name; read name; echo hello-$name'`
+	// In askInTheChild the command itself never stops for want of the terminal. Only its child does.
+	askInTheChild = `simba lock a -- sh -c 'trap : TTIN; sh -c "$0"; true' ` + ask + " | cat"
 )
 
 func interactiveShell(t *testing.T) (*e2e.Site, *e2e.Process) {
@@ -27,7 +29,7 @@ func TestCommandReadsTheTerminal(t *testing.T) {
 		"as a job":       "simba lock a -c " + ask,
 		"in a pipeline":  "simba lock a -c " + ask + " | cat",
 		"in a subshell":  "(simba lock a -c " + ask + "; true)",
-		"in the child":   `simba lock a -- sh -c 'trap : TTIN; sh -c "$0"; true' ` + ask + " | cat",
+		"in the child":   askInTheChild,
 		"under two":      "simba lock b -- simba lock a -c " + ask,
 		"after fg":       "simba lock a -c " + ask + " & sleep 1; fg",
 		"when scheduled": "exec simba schedule a --fixed-delay 1h -- sh -c " + ask,
@@ -65,9 +67,13 @@ func TestCtrlCIsFollowedByKill(t *testing.T) {
 }
 
 func TestCtrlZAndBack(t *testing.T) {
-	_, shell := interactiveShell(t)
-	shell.Type("simba lock a -c " + ask + "\n").AwaitOutput("name?").Type(ctrlZ).AwaitOutput("Stopped")
-	shell.Type("fg; echo status-$?\nada\n").AwaitOutput("hello-ada").AwaitOutput("status-0")
+	for name, line := range map[string]string{"as a job": "simba lock a -c " + ask, "in the child": askInTheChild} {
+		t.Run(name, func(t *testing.T) {
+			_, shell := interactiveShell(t)
+			shell.Type(line + "\n").AwaitOutput("name?").Type(ctrlZ).AwaitOutput("Stopped")
+			shell.Type("fg; echo status-$?\nada\n").AwaitOutput("hello-ada").AwaitOutput("status-0")
+		})
+	}
 }
 
 func TestSuspendedJobLosesItsLease(t *testing.T) {

@@ -15,8 +15,8 @@ const SystemShell = "/bin/sh"
 
 // starterName is the argv[0] of a process that stops itself, and then becomes the command.
 //
-// A command that has the terminal from its start needs one. The guard can only join a
-// group that exists, and a Ctrl-C before it has joined would never reach the caller.
+// A command at a terminal needs one. The guard can only join a group that exists, and
+// until it has, it would miss a Ctrl-C, or a child's request for the terminal.
 const starterName = "simba-start"
 
 // execute runs a file that has no "#!" line as a shell script, as a shell or execvp(3) does.
@@ -41,7 +41,7 @@ func startStopped(path string, args []string, attr *syscall.ProcAttr) (pid int, 
 	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
 		_, err = syscall.Wait4(pid, &status, syscall.WUNTRACED, nil)
 	}
-	if err == nil && !status.Stopped() {
+	if err == nil && !stopped(status) {
 		err = errors.New("its process ended before it could start")
 	}
 	return pid, err

@@ -60,7 +60,7 @@ func (g *group) start(path string, args []string) (err error) {
 	runtime.LockOSThread()
 	g.job.prepare()
 	process := &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: attr}
-	if g.job.eager {
+	if g.job.tty != nil {
 		g.id, err = startStopped(path, args, process)
 	} else {
 		err = execute(path, args, func(path string, args []string) (err error) {
@@ -76,10 +76,10 @@ func (g *group) start(path string, args []string) (err error) {
 
 // poll reaps what has ended, and returns the command's ending once it has one.
 func (g *group) poll() *ending {
-	g.hasChildren = reap(syscall.WUNTRACED, func(pid int, status syscall.WaitStatus) {
+	g.hasChildren = reap(func(pid int, status syscall.WaitStatus) {
 		switch {
 		case pid != g.id || g.ending != nil:
-		case status.Stopped():
+		case stopped(status):
 			g.job.stoppedBy(status.StopSignal())
 		case status.Signaled():
 			g.ending = &ending{status: SignalStatus(status.Signal()), signal: status.Signal()}

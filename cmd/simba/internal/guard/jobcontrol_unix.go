@@ -24,7 +24,7 @@ type jobControl struct {
 
 	group     int
 	listening bool
-	// eager is set if the command gets the terminal without asking for it.
+	// eager is set if the command gets the terminal without asking for it, as one does that had it before a Ctrl-Z.
 	eager bool
 	// asking is set while the command is stopped for want of the terminal.
 	asking    bool
@@ -42,13 +42,13 @@ func (j *jobControl) prepare() {
 		foreground(syscall.Stdin) == j.tty.holderGroup && foreground(syscall.Stdout) == j.tty.holderGroup
 }
 
+// listen joins the command's group, and then lets its starter go on.
 func (j *jobControl) listen(group int) {
 	j.group = group
 	if j.tty != nil {
 		j.listening = syscall.Setpgid(0, group) == nil
-		// An eager command waits for this. Any other that read the terminal before we joined
-		// its group was stopped unseen. It now tries again, and this time we get its TTIN too.
-		j.resume()
+		j.lendIfEager()
+		_ = syscall.Kill(group, syscall.SIGCONT)
 	}
 }
 
@@ -121,7 +121,7 @@ func (j *jobControl) stoppedBy(sig syscall.Signal) {
 	case sig == syscall.SIGTTIN || sig == syscall.SIGTTOU:
 		j.asking = true
 	case sig == syscall.SIGTSTP && !j.suspended && j.tty.belongsTo(j.group):
-		j.suspended = true
+		j.suspended, j.eager = true, true
 		j.lend(j.tty.holderGroup)
 		_ = signalGroup(j.tty.holderGroup, syscall.SIGTSTP)
 		j.reportSuspended()
@@ -155,13 +155,29 @@ func (j *jobControl) serve() {
 	}
 }
 
-// resume continues the command, as after Ctrl-Z once the holder runs again.
+// resume continues the command after Ctrl-Z, once the holder runs again.
 func (j *jobControl) resume() {
 	j.suspended = false
+	j.lendIfEager()
+	family, _ := descendants(os.Getpid(), anyChild)
+	listed := slices.ContainsFunc(family, func(m member) bool { return m.pid == j.group })
+	if !listed || j.tty.belongsTo(j.group) {
+		_ = signalGroup(j.group, syscall.SIGCONT)
+		return
+	}
+	// The first to wake may ask for the terminal at once. A CONT to the whole group would
+	// reach the guard too, and discard that TTIN.
+	for _, m := range family {
+		if m.group == j.group {
+			_ = syscall.Kill(m.pid, syscall.SIGCONT)
+		}
+	}
+}
+
+func (j *jobControl) lendIfEager() {
 	if j.eager && j.tty.belongsTo(j.tty.holderGroup) {
 		j.lend(j.group)
 	}
-	_ = signalGroup(j.group, syscall.SIGCONT)
 }
 
 func (j *jobControl) lend(group int) {

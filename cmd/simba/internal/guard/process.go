@@ -127,7 +127,6 @@ func (h *holder) supervise(requests <-chan request) Result {
 	var resume <-chan time.Time
 	for {
 		h.followLease()
-		h.guard.wake()
 		at := now()
 		if h.mustKill(at) {
 			h.guard.killCommand(h.group)

@@ -24,17 +24,33 @@ var reapChildren = sync.OnceFunc(func() {
 	signal.Notify(ended, syscall.SIGCHLD)
 	go func() {
 		for ; ; <-ended {
-			reap(0, func(int, syscall.WaitStatus) {})
+			reap(wakeStoppedGuard)
 		}
 	}()
 })
 
-// reap tells of each child whose state has changed, without waiting, and reports
+// wakeStoppedGuard undoes a SIGSTOP of a guard. One that runs must get no CONT, which
+// would discard a TTIN or a Ctrl-Z that is on its way to it.
+func wakeStoppedGuard(pid int, status syscall.WaitStatus) {
+	if !stopped(status) {
+		return
+	}
+	guards.Lock()
+	defer guards.Unlock()
+	if guards.pids[pid] {
+		_ = syscall.Kill(pid, syscall.SIGCONT)
+	}
+}
+
+// stopped stands in for status.Stopped, which on macOS and the BSDs is false after SIGSTOP.
+func stopped(status syscall.WaitStatus) bool { return !status.Exited() && !status.Signaled() }
+
+// reap tells of each child that has ended or stopped, without waiting, and reports
 // whether any child is left.
-func reap(options int, changed func(pid int, status syscall.WaitStatus)) bool {
+func reap(changed func(pid int, status syscall.WaitStatus)) bool {
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, options|syscall.WNOHANG, nil)
+		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED|syscall.WNOHANG, nil)
 		switch {
 		case err == syscall.EINTR:
 		case pid > 0:
@@ -83,9 +99,6 @@ func startSelf(attr *os.ProcAttr, pipes ...*os.File) (*os.Process, error) {
 func keepFromCommand(fd uintptr) { syscall.CloseOnExec(int(fd)) }
 
 func ownGroup() int { return syscall.Getpgrp() }
-
-// wake undoes a SIGSTOP of the guard.
-func (g *guardProcess) wake() { _ = g.process.Signal(syscall.SIGCONT) }
 
 // killCommand does the job of a guard that may be frozen beyond waking.
 func (g *guardProcess) killCommand(group int) {

@@ -34,8 +34,6 @@ func keepFromCommand(handle uintptr) { syscall.CloseOnExec(syscall.Handle(handle
 // console may read it.
 func ownGroup() int { return 0 }
 
-func (g *guardProcess) wake() {}
-
 // killCommand kills the guard, whose job object takes the command with it.
 func (g *guardProcess) killCommand(int) { _ = g.process.Kill() }
 
