@@ -17,6 +17,7 @@ import (
 	"github.com/simba-go/simba/internal/config/duration"
 	"github.com/simba-go/simba/internal/jobs"
 	"github.com/simba-go/simba/internal/names"
+	"github.com/simba-go/simba/internal/report/shellword"
 )
 
 // Job is an entry of simba.jobs.
@@ -188,7 +189,7 @@ func (s *settings) readCommand(d *jobDraft, job *Job) error {
 		if argument.rank == fromFile && !argument.literal {
 			argument.text = shellPlaceholder.ReplaceAllString(argument.text, `\$1`)
 		}
-		job.Command, shown = append(job.Command, s.expand(argument, true)), append(shown, shellQuote(s.expandOpenly(argument)))
+		job.Command, shown = append(job.Command, s.expand(argument, true)), append(shown, shellword.Quote(s.expandOpenly(argument)))
 	}
 	job.Shown = cmp.Or(job.Shell, strings.Join(shown, " "))
 	return nil

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/simba-go/simba/internal/report/shellword"
 )
 
 // This file prepares a job's command for showing.
@@ -33,17 +35,6 @@ func (s *settings) expandOpenly(argument value) string {
 	text, _ := s.resolve(argument, true)
 	return text
 }
-
-var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pM\pN_@%+=:,./-]+$`) })
-
-func shellQuote(word string) string {
-	if plainWord().MatchString(word) {
-		return word
-	}
-	return "'" + escapeQuotes(word) + "'"
-}
-
-func escapeQuotes(text string) string { return strings.ReplaceAll(text, "'", `'\''`) }
 
 const (
 	secretLabel = `[\w.-]*(?:pass(?:w|phrase|\b)|pwd|_(?:pw|auth|key)\b|secret|token|credential|(?:api|access|private).?key|authorization)[\w.-]*`
@@ -106,7 +97,7 @@ func (s *settings) hideSecrets(jobs []Job, storeURL string) {
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	var pairs []string
 	for _, secret := range secrets {
-		pairs = append(pairs, secret, hidden, escapeQuotes(secret), hidden)
+		pairs = append(pairs, secret, hidden, shellword.Escape(secret), hidden)
 	}
 	known := strings.NewReplacer(pairs...)
 	for i := range jobs {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/simba-go/simba/internal/engine/calendar"
 	"github.com/simba-go/simba/internal/names"
 	"github.com/simba-go/simba/internal/records/journal"
+	"github.com/simba-go/simba/internal/report/shellword"
 )
 
 // Trouble is one thing that needs a look. This file is the one place that decides what does, for
@@ -65,17 +65,12 @@ const (
 	flappingBadly, flappingAnyhow = 3, 8
 )
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./][\w@%+=:,./-]*$`)
-
 // Command is a line for a shell, in which the name stays one word.
 func Command(verb, name string) string {
-	switch {
-	case plainWord.MatchString(name):
-		return "simba " + verb + " " + name
-	case strings.HasPrefix(name, "-"):
+	if strings.HasPrefix(name, "-") {
 		verb += " --"
 	}
-	return "simba " + verb + " '" + strings.ReplaceAll(printable.Line(name), "'", `'\''`) + "'"
+	return "simba " + verb + " " + shellword.QuotePrintably(name)
 }
 
 // finder collects the troubles of one listing.

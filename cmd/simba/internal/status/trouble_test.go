@@ -210,7 +210,10 @@ func TestAHolderIsMarkedFromItsFirstMissedRenewal(t *testing.T) {
 }
 
 func TestANameStaysOneWordOfACommand(t *testing.T) {
-	for name, want := range map[string]string{"a/b.1": "a/b.1", "it's $HOME; x": `'it'\''s $HOME; x'`, "--all": "-- '--all'"} {
+	for name, want := range map[string]string{
+		"a/b.1": "a/b.1", "it's $HOME; x": `'it'\''s $HOME; x'`, "--all": "-- --all",
+		" a  b": "' a  b'", "a\u00a0b": `'a'"$(printf '\302\240')"'b'`,
+	} {
 		if got := status.Command("pause", name); got != "simba pause "+want {
 			t.Errorf("got %s", got)
 		}
