@@ -29,8 +29,8 @@ type FencingOption func(*fencingSettings)
 
 type fencingSettings struct{ race time.Duration }
 
-// WithRaceDuration sets how long writers race freely. The default is 250 ms. The
-// race also ends after 200,000 writes.
+// WithRaceDuration sets how long writers race freely. The default is 250 ms. In
+// virtual time, the race also ends once 200,000 writes have taken no time.
 func WithRaceDuration(d time.Duration) FencingOption {
 	return func(s *fencingSettings) { s.race = d }
 }

@@ -95,6 +95,23 @@ func TestCheckFencingFindsEachFlaw(t *testing.T) {
 	}
 }
 
+func TestTheRaceLastsAsLongAsAskedHoweverFastTheStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sound := acceptIf(func(held, next register) bool { return next.token >= held.token })
+		fast := func(r *registers, key string, next register) bool {
+			if next.token%1000 < 8 { // Time passes once all eight writers sleep.
+				time.Sleep(time.Millisecond)
+			}
+			return sound(r, key, next)
+		}
+		start := time.Now()
+		err := simbatest.CheckFencing(t.Context(), flawed{&registers{values: map[string]register{}}, fast}, simbatest.WithRaceDuration(300*time.Millisecond))
+		if took := time.Since(start); err != nil || took < 300*time.Millisecond {
+			t.Errorf("the check ended after %v with %v", took, err)
+		}
+	})
+}
+
 type unreadable struct{ *registers }
 
 func (unreadable) Read(context.Context, string) (string, int64, error) {

@@ -13,8 +13,8 @@ import (
 const (
 	racers = 8
 	rounds = 40
-	// maxRaceWrites ends a race in virtual time, which busy writers keep still.
-	maxRaceWrites = 200_000
+	// standstillWrites with no time passing end a race in virtual time, which busy writers keep still.
+	standstillWrites = 200_000
 )
 
 // raceInRounds lets writers go together, and looks when all are done. It finds a
@@ -48,14 +48,18 @@ func (r *resource) raceFreely(d time.Duration) {
 		return
 	}
 	var (
-		drawn, highest atomic.Int64
-		over           atomic.Bool
-		deadline       = time.Now().Add(d)
+		drawn, highest, lastLook atomic.Int64
+		over                     atomic.Bool
+		start                    = time.Now()
 	)
 	r.together(func(int) error {
 		defer over.Store(true)
-		for !over.Load() && time.Now().Before(deadline) && drawn.Load() < maxRaceWrites {
-			token := r.token + drawn.Add(1)
+		for !over.Load() {
+			write, elapsed := drawn.Add(1), time.Since(start)
+			if elapsed >= d || write%standstillWrites == 0 && lastLook.Swap(int64(elapsed)) == int64(elapsed) {
+				return nil
+			}
+			token := r.token + write
 			accepted, err := r.writeToken(token)
 			for seen := highest.Load(); accepted && seen < token; seen = highest.Load() {
 				highest.CompareAndSwap(seen, token)
