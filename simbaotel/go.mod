@@ -3,7 +3,7 @@ module github.com/simba-go/simba/simbaotel
 go 1.26.0
 
 require (
-	github.com/simba-go/simba v0.0.0-20270101020340-7fc8924fdbb0
+	github.com/simba-go/simba v0.0.0-20270101024301-6fc0c4baa1e9
 	go.opentelemetry.io/otel v1.45.0
 	go.opentelemetry.io/otel/metric v1.45.0
 	go.opentelemetry.io/otel/sdk v1.45.0

@@ -3,7 +3,7 @@ module github.com/simba-go/simba/backend/etcd
 go 1.26.0
 
 require (
-	github.com/simba-go/simba v0.0.0-20270101020340-7fc8924fdbb0
+	github.com/simba-go/simba v0.0.0-20270101024301-6fc0c4baa1e9
 	go.etcd.io/etcd/api/v3 v3.6.18
 	go.etcd.io/etcd/client/v3 v3.6.18
 	go.uber.org/zap v1.27.0
