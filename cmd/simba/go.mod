@@ -13,7 +13,7 @@ require (
 	github.com/mattn/go-isatty v0.0.24
 	github.com/prometheus/client_golang v1.25.0
 	github.com/redis/go-redis/v9 v9.24.0
-	github.com/simba-go/simba v0.0.0-20270101020344-c1a425394bf3
+	github.com/simba-go/simba v0.0.0-20270101024311-70a2274358a2
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
 	go.etcd.io/etcd/client/v3 v3.6.18
@@ -79,8 +79,8 @@ require (
 	github.com/prometheus/procfs v0.22.0 // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/russross/blackfriday/v2 v2.1.0 // indirect
-	github.com/simba-go/simba/backend/etcd v0.0.0-20270101020344-c1a425394bf3
-	github.com/simba-go/simba/backend/kubernetes v0.0.0-20270101020344-c1a425394bf3
+	github.com/simba-go/simba/backend/etcd v0.0.0-20270101024311-70a2274358a2
+	github.com/simba-go/simba/backend/kubernetes v0.0.0-20270101024311-70a2274358a2
 	go.uber.org/atomic v1.12.0 // indirect
 	go.yaml.in/yaml/v3 v3.0.6 // indirect
 	golang.org/x/sync v0.25.0 // indirect
