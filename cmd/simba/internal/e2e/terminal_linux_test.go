@@ -32,6 +32,25 @@ func inSignalSet(t *testing.T, pid int, set string, sig syscall.Signal) bool {
 	return bits&(1<<(sig-1)) != 0
 }
 
+func TestCtrlZAndBack(t *testing.T) {
+	// Once the first line is read, the command is sure to have the terminal.
+	const askTwice = `'echo $$ > reader; read first; printf "%s?\n" name; read name; echo hello-$name'`
+	for name, line := range map[string]string{"as a job": "simba lock a -c " + askTwice, "in the child": inTheChild(askTwice)} {
+		t.Run(name, func(t *testing.T) {
+			s, shell := interactiveShell(t)
+			shell.Type(line + "\nfirst\n").AwaitOutput("name?").Type(ctrlZ).AwaitOutput("Stopped")
+			written, _ := os.ReadFile(s.Path("reader"))
+			reader, err := strconv.Atoi(strings.TrimSpace(string(written)))
+			if err != nil {
+				t.Fatal(err)
+			}
+			// The shell waits only for simba. Until the reader has stopped too, it could take what is typed.
+			e2e.Await(t, "the reader to be suspended", func() bool { return isSuspended(reader) })
+			shell.Type("fg; echo status-$?\nada\n").AwaitOutput("hello-ada").AwaitOutput("status-0")
+		})
+	}
+}
+
 func TestCtrlZSuspendsACommandThatLacksTheTerminal(t *testing.T) {
 	for name, line := range map[string]string{"in a pipeline": "%s | cat", "in a script": "sh -c '%s; true'"} {
 		t.Run(name, func(t *testing.T) {

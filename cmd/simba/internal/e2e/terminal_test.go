@@ -14,9 +14,12 @@ const (
 	ctrlZ = "\x1a"
 	// ask prints words that differ from its own text, which the terminal echoes.
 	ask = `'printf "%s?\n" name; read name; echo hello-$name'`
-	// In askInTheChild the command itself never stops for want of the terminal. Only its child does.
-	askInTheChild = `simba lock a -- sh -c 'trap : TTIN; sh -c "$0"; true' ` + ask + " | cat"
 )
+
+// inTheChild runs a script so that only the command's child stops for want of the terminal.
+func inTheChild(script string) string {
+	return `simba lock a -- sh -c 'trap : TTIN; sh -c "$0"; true' ` + script + " | cat"
+}
 
 func interactiveShell(t *testing.T) (*e2e.Site, *e2e.Process) {
 	s := parallelSite(t)
@@ -29,7 +32,7 @@ func TestCommandReadsTheTerminal(t *testing.T) {
 		"as a job":       "simba lock a -c " + ask,
 		"in a pipeline":  "simba lock a -c " + ask + " | cat",
 		"in a subshell":  "(simba lock a -c " + ask + "; true)",
-		"in the child":   askInTheChild,
+		"in the child":   inTheChild(ask),
 		"under two":      "simba lock b -- simba lock a -c " + ask,
 		"after fg":       "simba lock a -c " + ask + " & sleep 1; fg",
 		"when scheduled": "exec simba schedule a --fixed-delay 1h -- sh -c " + ask,
@@ -64,16 +67,6 @@ func TestCtrlCIsFollowedByKill(t *testing.T) {
 	p := s.StartOnTerminal(e2e.Binary(), append([]string{"lock", "a", "--grace", "100ms"}, s.Probe("-stubborn")...)...)
 	s.AwaitEntry("start", 1)
 	p.Type(ctrlC).WantExit(137)
-}
-
-func TestCtrlZAndBack(t *testing.T) {
-	for name, line := range map[string]string{"as a job": "simba lock a -c " + ask, "in the child": askInTheChild} {
-		t.Run(name, func(t *testing.T) {
-			_, shell := interactiveShell(t)
-			shell.Type(line + "\n").AwaitOutput("name?").Type(ctrlZ).AwaitOutput("Stopped")
-			shell.Type("fg; echo status-$?\nada\n").AwaitOutput("hello-ada").AwaitOutput("status-0")
-		})
-	}
 }
 
 func TestSuspendedJobLosesItsLease(t *testing.T) {
